@@ -3,10 +3,16 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from enum import StrEnum
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
+
+
+class WeightKind(StrEnum):
+    SURVEY = "survey"
+    FREQUENCY = "frequency"
 
 
 def option(metavar: str, help: str, **limits: Any) -> Any:
@@ -17,6 +23,10 @@ TargetOption = Annotated[str, typer.Option("--target", "-t", help="The column to
 JobsOption = Annotated[int | None, typer.Option("--jobs", help="Threads. Default: all cores.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of folds and samples.")]
 GroupsOption = Annotated[str | None, option("COL", "Rows that share it stay in one fold.")]
+WeightsOption = Annotated[str | None, option("COL", "The column of case weights.")]
+WeightKindOption = Annotated[
+    WeightKind, typer.Option(help="Sampling weights, or counts of separate cases.")
+]
 LossOption = Annotated[
     list[str] | None,
     option("[ACTION:]CLASS=N,..", "The cost of missing a class, or an action's losses."),
