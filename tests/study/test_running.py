@@ -207,6 +207,7 @@ def test_ctrl_c_keeps_the_rules_and_the_finished_folds(patients, monkeypatch, re
     monkeypatch.setattr(trials, "_learn", learn_until_third)
     study = run_study(patients(), "death", small(n_jobs=1), baselines=False)
     assert study.knowledge_base.rules and (study.error.n_folds, study.error.n_rows) == (2, 160)
+    assert study.interrupted
     assert "Interrupted" in study.notices[-1] and "2 of the 5" in study.notices[-1]
 
 

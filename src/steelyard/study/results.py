@@ -29,6 +29,7 @@ class Study:
     settings : the arguments of `run_study` that shape the result
     other_columns : names of columns that were not learned from, which the report may mention
     whole : for a Dask table, of which `cases` are only a sample, its size
+    interrupted : whether Ctrl-C cut short the search, or any of the figures
     """
 
     model: Any
@@ -41,6 +42,7 @@ class Study:
     settings: Mapping[str, Any] = field(default_factory=dict)
     other_columns: tuple[str, ...] = ()
     whole: Extent | None = None
+    interrupted: bool = False
 
     @property
     def extent(self) -> Extent:

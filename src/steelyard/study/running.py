@@ -65,7 +65,8 @@ def run_study(
     with recorded_notices() as notices, watching(getattr(model, "time_limit", None)) as patience:
         run = _run_spread if is_spread(X) else _run_in_memory
         study = run(model, roles, test, settings, cross_validate, baselines, patience)
-    study = replace(study, notices=tuple(dict.fromkeys(notices)))
+    interrupted = study.interrupted or patience.interrupted
+    study = replace(study, notices=tuple(dict.fromkeys(notices)), interrupted=interrupted)
     if report is not None:
         study.write_report(report)
     return study
@@ -91,6 +92,7 @@ def _run_in_memory(
     splits = dealing.make_splits(cases, settings["cv"], len(given.y), seed) if folded else []
     splits += dealing.make_resamples(cases, settings["resamples"], seed)
     study = Study(_fit(model, cases, len(given.y)), cases, settings=settings)
+    patience.interrupted |= getattr(model, "interrupted_", False)
     if unseen is not None:
         study = _unless_stopped(_with_unseen, study, unseen, compare and not patience.spent)
     run = partial(run_trials, study.model, cases, splits, compare, seed, patience)
@@ -110,6 +112,7 @@ def _run_spread(
 
     rows = None if test is None else _test_rows(test, roles)
     spread = SpreadStudy(model, roles, settings, folded)
+    patience.interrupted |= getattr(model, "interrupted_", False)
     study, compare = spread.study, compare and not patience.spent
     if rows is not None:
         spread.notify_shared_groups(rows)
@@ -162,7 +165,7 @@ def _unless_stopped(step: Callable[..., Study], study: Study, *arguments: Any) -
         return step(study, *arguments)
     except KeyboardInterrupt:
         notify("Interrupted: the rules are kept, but not all the figures about them.")
-        return study
+        return replace(study, interrupted=True)
 
 
 def _with_unseen(study: Study, unseen: Cases, compare: bool) -> Study:
