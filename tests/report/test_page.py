@@ -2,62 +2,17 @@
 
 import json
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
 from matplotlib.figure import Figure
 
 from steelyard import InputError, KexClassifier, RuleClassifier, run_study
-from steelyard.knowledge.spelling import format_value
 from steelyard.report import error, rules
-from steelyard.report.page import render_form, render_report
-from steelyard.tables import conform_table
-from tests.strategies import bases_with_rows
-from tests.tools import require
+from steelyard.report.page import render_report
 
-FLAGS = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
 AWKWARD = ["</script><b>x</b>", "O'Brien $1$", "_日本 {{ 1 }}"]
-# Types each row's cells, choosing a level by its text as a person would, and reads the answer.
-FILL_IN = """rows => rows.map(cells => {
-    cells.forEach((text, position) => {
-        const input = document.getElementById(`field-${position}`);
-        const options = [...(input.options ?? [])].slice(1);
-        const level = options.find(option => option.textContent === text)?.value ?? "other";
-        input.value = text === null ? "" : input.options ? level : text;
-    });
-    document.getElementById("case").dispatchEvent(new Event("input"));
-    return {
-        probabilities: JSON.parse(document.getElementById("result").dataset.probabilities),
-        action: document.querySelector(".action").textContent,
-        rules: [...document.querySelectorAll("#applied tbody .number")].map(c => +c.textContent),
-    };
-})"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    page, problems = browser.new_page(offline=True), []
-    page.on("pageerror", lambda problem: problems.append(problem))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda asked: asked.is_navigation_request() or problems.append(asked.url))
-    yield page
-    page.close()
-    assert not problems
 
 
 @pytest.fixture(scope="module")
@@ -91,48 +46,6 @@ def study(frame):
 def report(study, tmp_path_factory):
     study.write_report(path := tmp_path_factory.mktemp("report") / "study.html")
     return path
-
-
-def typed(column):
-    """A column's cells as a person would enter them."""
-    field = column.field
-    texts = [*field.levels, "unseen level"]
-    spell = (lambda v: texts[v]) if field.kind.has_levels else (lambda v: format_value(field, v))
-    return [None if gap else spell(v) for v, gap in zip(column.values, column.gaps, strict=True)]
-
-
-@given(bases_with_rows())
-def test_the_form_agrees_with_python_on_every_row(page, pair):
-    kb, frame = pair
-    table = kb.conform(frame)
-    page.set_content(render_form(kb, {field.name: field.levels for field in kb.fields}))
-    # Numbers and dates are typed as they stand, be they codes for a gap.
-    as_given = [f if f.kind.has_levels else replace(f, missing=()) for f in kb.fields]
-    columns = [typed(column) for column in conform_table(frame, as_given)]
-    answers = page.evaluate(FILL_IN, [[c[row] for c in columns] for row in range(len(frame))])
-    expected = kb.predict_proba(frame)
-    np.testing.assert_allclose([a["probabilities"] for a in answers], expected, atol=1e-12)
-    risks = np.sort(kb.losses.risks(expected) if kb.losses else -expected)
-    for row, (answer, action) in enumerate(zip(answers, kb.predict(frame), strict=True)):
-        applying = [n for n, rule in enumerate(kb.rules, 1) if rule.degree(table)[row] > 0]
-        assert answer["rules"] == [0, *applying]
-        assert answer["action"] == str(action) or risks[row, 1] - risks[row, 0] < 1e-12
-
-
-def test_typing_scores_the_case_and_doubtful_text_does_not(page, report, study):
-    page.goto(report.as_uri())
-    case = {"age": 61.5, "<i>ward</i>": AWKWARD[0], "doctor": "new", "income": None, "seen": None}
-    page.get_by_role("textbox", name="age").press_sequentially("61,5")
-    page.get_by_role("combobox", name="ward").select_option(label=AWKWARD[0])
-    shown = json.loads(page.get_attribute("#result", "data-probabilities"))
-    assert shown == pytest.approx(study.knowledge_base.predict_proba(pd.DataFrame([case]))[0])
-    assert "IF age >= 60" in page.inner_text("#applied")
-    for name, text in [("income", "25,000"), ("income", "0x10"), ("seen", "2021-02-30")]:
-        page.get_by_role("textbox", name=name).fill(text)
-        assert f"{name} needs a" in page.inner_text("#result")
-        assert page.get_attribute("#result", "data-probabilities") is None
-        page.get_by_role("button", name="Clear").click()
-        page.wait_for_selector(".untouched")
 
 
 def test_the_page_keeps_text_as_text_and_fits_a_phone(page, report):

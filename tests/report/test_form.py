@@ -1,0 +1,53 @@
+"""The form that scores a case, as a browser shows it."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given
+
+from steelyard.knowledge.spelling import format_value
+from steelyard.report.page import render_form
+from steelyard.tables import conform_table
+from tests.strategies import bases_with_rows
+
+# Types each row's cells, choosing a level by its text as a person would, and reads the answer.
+FILL_IN = """rows => rows.map(cells => {
+    cells.forEach((text, position) => {
+        const input = document.getElementById(`field-${position}`);
+        const options = [...(input.options ?? [])].slice(1);
+        const level = options.find(option => option.textContent === text)?.value ?? "other";
+        input.value = text === null ? "" : input.options ? level : text;
+    });
+    document.getElementById("case").dispatchEvent(new Event("input"));
+    return {
+        probabilities: JSON.parse(document.getElementById("result").dataset.probabilities),
+        action: document.querySelector(".action").textContent,
+        rules: [...document.querySelectorAll("#applied tbody .number")].map(c => +c.textContent),
+    };
+})"""
+
+
+def typed(column):
+    """A column's cells as a person would enter them."""
+    field = column.field
+    texts = [*field.levels, "unseen level"]
+    spell = (lambda v: texts[v]) if field.kind.has_levels else (lambda v: format_value(field, v))
+    return [None if gap else spell(v) for v, gap in zip(column.values, column.gaps, strict=True)]
+
+
+@given(bases_with_rows())
+def test_the_form_agrees_with_python_on_every_row(page, pair):
+    kb, frame = pair
+    table = kb.conform(frame)
+    page.set_content(render_form(kb, {field.name: field.levels for field in kb.fields}))
+    # Numbers and dates are typed as they stand, be they codes for a gap.
+    as_given = [f if f.kind.has_levels else replace(f, missing=()) for f in kb.fields]
+    columns = [typed(column) for column in conform_table(frame, as_given)]
+    answers = page.evaluate(FILL_IN, [[c[row] for c in columns] for row in range(len(frame))])
+    expected = kb.predict_proba(frame)
+    np.testing.assert_allclose([a["probabilities"] for a in answers], expected, atol=1e-12)
+    risks = np.sort(kb.losses.risks(expected) if kb.losses else -expected)
+    for row, (answer, action) in enumerate(zip(answers, kb.predict(frame), strict=True)):
+        applying = [n for n, rule in enumerate(kb.rules, 1) if rule.degree(table)[row] > 0]
+        assert answer["rules"] == [0, *applying]
+        assert answer["action"] == str(action) or risks[row, 1] - risks[row, 0] < 1e-12
