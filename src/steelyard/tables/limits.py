@@ -7,3 +7,6 @@ MAX_LEVELS = 1_000_000
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_LINE_BYTES = 16_000_000
 MAX_SHEET_CELLS = 100_000_000
+# A sheet that spans more than a small one must be filled in proportion.
+SMALL_SHEET_CELLS = 2_000_000
+MAX_SPAN_PER_FILLED_CELL = 50

@@ -1,7 +1,5 @@
 """A sheet of an xlsx, xls or ods workbook, as one batch."""
 
-import re
-import zipfile
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -19,8 +17,8 @@ from python_calamine import (
 
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.tables.kinds import level_text
-from steelyard.tables.limits import MAX_SHEET_CELLS
 from steelyard.tables.reading.cells import Cells, notify_remarks
+from steelyard.tables.reading.extents import check_extents
 from steelyard.tables.reading.layout import Layout, find_layout, top_rows
 from steelyard.tables.reading.options import ReadOptions, option
 
@@ -30,12 +28,10 @@ _ARROW_TYPES: list[tuple[set[type], pa.DataType]] = [
     ({date}, pa.date32()),
     ({datetime}, pa.timestamp("us")),
 ]
-_SHEET_SPAN = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
 def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
-    _check_extent(path)
+    check_extents(path)
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     sheet = _choose_sheet(book, options.sheet)
@@ -123,35 +119,3 @@ def _as_text(cell: Any) -> str:
     text = level_text(cell)
     # A further zero shows that the point of a stored number sets off no thousands.
     return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text
-
-
-def _check_extent(path: Path) -> None:
-    """One stray cell in a far corner would make a small file fill the memory."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        for member in (name for name in archive.namelist() if "worksheets/" in name):
-            with archive.open(member) as xml:
-                block = xml.read(1 << 12)
-                if (stated := _SHEET_SPAN.findall(block)) and _span(stated) <= MAX_SHEET_CELLS:
-                    continue
-                # The stated span counts cells that have only a colour, which cost nothing.
-                corner = [(b"A", b"1")]
-                while block:
-                    corner = [_far_corner(corner + _FILLED_CELL.findall(block))]
-                    block = block[-100:] + more if (more := xml.read(1 << 20)) else b""
-            if _span(corner) > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"A sheet reaches to cell {b''.join(corner[0]).decode()}, past the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Clear stray cells, or save it as CSV."
-                )
-
-
-def _far_corner(cells: list[tuple[bytes, bytes]]) -> tuple[bytes, bytes]:
-    columns, rows = (max(set(part), key=lambda t: (len(t), t)) for part in zip(*cells, strict=True))
-    return columns, rows
-
-
-def _span(corner: list[tuple[bytes, bytes]]) -> int:
-    letters, row = corner[0]
-    return int(row) * sum((letter - 64) * 26**n for n, letter in enumerate(reversed(letters)))
