@@ -29,13 +29,20 @@ class TableEstimator(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _start_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    def _start_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         """Check the training input, and remember its fields and classes."""
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         rows = X if isinstance(X, Table) else as_frame(X)
-        dataset = make_dataset(rows, y, sample_weight, getattr(self, "n_jobs", 1))
+        dataset = make_dataset(
+            rows,
+            y,
+            sample_weight,
+            getattr(self, "n_jobs", 1),
+            weight_kind=getattr(self, "weight_kind", "survey"),
+            groups=groups,
+        )
         named = isinstance(rows, Table) or has_names(rows)
         self._remember(dataset.table.fields, dataset.classes, named)
         return dataset

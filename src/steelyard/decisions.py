@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, listing, match_name
+from steelyard.errors import InputError, listing, loosely, match_name
 from steelyard.tables.kinds import level_text
+
+# Labels of which the second is the event, however common it is.
+_EVIDENT_PAIRS = (
+    ("no", "yes"), ("n", "y"), ("0", "1"), ("-1", "1"), ("false", "true"), ("f", "t"),
+    ("negative", "positive"), ("neg", "pos"), ("absent", "present"),
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,28 @@ def find_class(label: Any, classes: Sequence[Hashable]) -> int:
     """The position of the class that a user means, whether typed as text or given as it is."""
     texts = [level_text(known) for known in classes]
     return texts.index(match_name(level_text(label), texts, "class"))
+
+
+def evident_event(classes: Sequence[Hashable]) -> int | None:
+    """The position of the event, if the classes are a pair such as no and yes."""
+    forms = [loosely(level_text(label)) for label in classes]
+    events = (pair[1] for pair in _EVIDENT_PAIRS if sorted(pair) == sorted(forms))
+    return next(map(forms.index, events), None)
+
+
+def find_event(classes: Sequence[Hashable], event: Any, needed_for: str | None = None) -> int:
+    """The position of the event. If a setting, `needed_for`, turns on it, it is never guessed."""
+    if event is not None:
+        if len(classes) != 2:
+            raise InputError(f"An event needs two classes, but there are {len(classes)}.")
+        return find_class(event, classes)
+    evident = evident_event(classes)
+    if evident is None and needed_for and len(classes) == 2:
+        raise InputError(
+            f"{needed_for} depends on which of {listing(classes)} is the event. "
+            f"Name it, as in event={classes[0]!r}."
+        )
+    return 1 if evident is None else evident
 
 
 def make_losses(

@@ -122,12 +122,12 @@ def edited(text, **changes):
         (lambda text: text[:-40], "cut short"),
         (lambda text: pickle.dumps(text), "not a Steelyard model"),
         (lambda text: "[]", "not a Steelyard model"),
-        (lambda text: edited(text, version=2), "newer Steelyard"),
+        (lambda text: edited(text, version=3), "newer Steelyard"),
         (lambda text: edited(text, classes=["no", "no"]), "distinct classes"),
         (lambda text: edited(text, base={"weights": [0], "counts": []}), "one weight for each"),
-        (lambda text: edited(text, base={"weights": [0, np.nan], "counts": []}), "weights"),
+        (lambda text: edited(text, base={"weights": [0, np.nan], "counts": []}), "Weights"),
         (lambda text: edited(text, columns=[]), "no column"),
-        (lambda text: text.replace('"if"', '"when"'), "exactly the keys"),
+        (lambda text: text.replace('"if"', '"when"'), "unknown field `when`"),
     ],
 )
 def test_a_damaged_file_gets_a_clear_error(kb, damage, cause):

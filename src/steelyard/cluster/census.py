@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import dask
@@ -21,6 +21,7 @@ from steelyard.tables.dataset import (
     as_weights,
     check_shape,
     factorize_labels,
+    group_codes,
     notify_blank_targets,
     sort_classes,
 )
@@ -96,15 +97,18 @@ class Census:
             for n, checksum in enumerate(self.checksums)
         ]
 
-    def collect_roles(self) -> tuple[Dataset, np.ndarray | None]:
-        """A dataset with no columns, and the groups: all that a splitter looks at."""
+    @cached_property
+    def outline(self) -> Dataset:
+        """A dataset with no columns: all that a splitter looks at."""
         roles = dask.compute(*self.source.each(partial(_roles, self.classes)))
         ys, groups = zip(*roles, strict=True)
         y = np.concatenate(ys)
         kept = np.flatnonzero(y >= 0)
         ones = np.broadcast_to(1.0, len(kept))
         outline = Dataset(Table((), len(kept)), y[kept], self.classes, ones, self.target, kept)
-        return outline, None if groups[0] is None else np.asarray(pd.concat(groups))
+        if groups[0] is None:
+            return outline
+        return replace(outline, units=group_codes(pd.concat(groups), outline, len(y)))
 
 
 def take_census(source: Source, is_survey: bool = False) -> Census:

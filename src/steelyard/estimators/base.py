@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +13,17 @@ from sklearn.metrics import accuracy_score
 from steelyard.base import TableEstimator
 from steelyard.checks import check_choice, make_seed
 from steelyard.cluster import is_spread
-from steelyard.decisions import find_class, make_losses
-from steelyard.errors import InputError
+from steelyard.decisions import find_event, make_losses
 from steelyard.estimators import screening
 from steelyard.estimators.splitting import are_dealt, dealt_folds, make_folds
 from steelyard.induction.coding import ROWS_SURVEYED
 from steelyard.induction.training import TrainingRows, rows_in_memory
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.tables import Table
+from steelyard.tables.evidence import WEIGHT_KINDS
 from steelyard.tables.frames import as_frame, is_dask
 
 Learned = tuple[tuple[float, ...], tuple[Rule, ...]]
-WEIGHT_KINDS = ("frequency", "survey")
 
 
 class RuleLearner(ClassifierMixin, TableEstimator, ABC):
@@ -32,8 +32,9 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
     cv : None for the default, a number of folds, a splitter, or a list of (train, test) positions.
     loss : what errors cost, in any form that `decisions.make_losses` takes. A single number is
         the cost of missing the event, in false alarms.
-    event : with two classes, the one whose risk is shown. By default, the second in sorted order.
-    weight_kind : "frequency", where weight 3 is three copies of a row, or "survey".
+    event : with two classes, the one whose risk is shown. By default, the yes of a no/yes
+        pair, or else the second in sorted order. It is required where a setting turns on it.
+    weight_kind : "survey" for sampling weights, or "frequency", where weight 3 is three cases.
     """
 
     cv: Any
@@ -72,14 +73,11 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         if is_spread(X):
             return self._spread_rows(X, y, sample_weight, groups)
         data = X if isinstance(X, Table) else as_frame(X)
-        dataset = self._start_fit(data, y, sample_weight)
+        dataset = self._start_fit(data, y, sample_weight, groups)
         screening.notify_identifiers(dataset.table)
-        if is_survey := self.weight_kind == "survey":
-            dataset = replace(dataset, weights=effective_weights(dataset.weights))
         n_input_rows = data.n_rows if isinstance(data, Table) else len(data)
-        seed = make_seed(self.random_state)
-        folds, listed = make_folds(self.cv, dataset, n_input_rows, groups, seed)
-        return rows_in_memory(dataset, folds, listed, is_survey, self.n_jobs)
+        folds, listed = make_folds(self.cv, dataset, n_input_rows, make_seed(self.random_state))
+        return rows_in_memory(dataset, folds, listed, self.weight_kind == "survey", self.n_jobs)
 
     def _spread_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingRows:
         from steelyard.cluster.census import take_census
@@ -91,8 +89,7 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         if are_dealt(self.cv, source.is_grouped):
             folds, listed = dealt_folds(self.cv, seed), None
         else:
-            outline, groups = census.collect_roles()
-            folds, listed = make_folds(self.cv, outline, int(census.lengths.sum()), groups, seed)
+            folds, listed = make_folds(self.cv, census.outline, int(census.lengths.sum()), seed)
         sizes = self._rows_sampled(len(source.names), len(census.classes)), screening.ROWS_SCREENED
         inspect = screening.notify_identifiers
         training = spread_training(census, folds, listed, sizes, inspect, self.n_jobs)
@@ -107,7 +104,7 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         """All that is known before the search, so that bad settings are refused before it."""
         classes, loss = tuple(training.classes.tolist()), self.loss
         event = self._event_position(training)
-        if isinstance(loss, int | float | np.number) and len(classes) == 2:
+        if isinstance(loss, Real) and len(classes) == 2:
             loss = {classes[event]: loss}
         return KnowledgeBase(
             classes=classes,
@@ -120,11 +117,10 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         )
 
     def _event_position(self, training: TrainingRows) -> int:
-        if self.event is None:
-            return 1
-        if training.n_classes != 2:
-            raise InputError(f"An event needs two classes, but there are {training.n_classes}.")
-        return find_class(self.event, training.classes.tolist())
+        return find_event(training.classes.tolist(), self.event, self._setting_that_needs_event())
+
+    def _setting_that_needs_event(self) -> str | None:
+        return "A loss of one number" if isinstance(self.loss, Real) else None
 
     def _check_input(self, X: Any) -> Any:
         if not is_dask(X):
@@ -150,12 +146,12 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         data = self._check_input(X)
         return self.knowledge_base_.predict_proba(data)
 
+    def cautions(self, X: Any) -> np.ndarray:
+        """For each row, the columns whose value is unusual, unseen or unknown; or empty text."""
+        data = self._check_input(X)
+        return self.knowledge_base_.cautions(data)
+
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class or, with `loss`, its least-risk action."""
         data = self._check_input(X)
         return self.knowledge_base_.predict(data)
-
-
-def effective_weights(weights: np.ndarray) -> np.ndarray:
-    """Survey weights rescaled to add up to Kish's effective sample size."""
-    return weights * (weights.sum() / np.square(weights).sum())

@@ -71,7 +71,7 @@ class KexClassifier(RuleLearner):
         cv: Any = None,
         loss: Any = None,
         event: Any = None,
-        weight_kind: str = "frequency",
+        weight_kind: str = "survey",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:

@@ -80,7 +80,7 @@ class RuleClassifier(RuleLearner):
         column_ranking: Sequence[str] | None = None,
         loss: Any = None,
         event: Any = None,
-        weight_kind: str = "frequency",
+        weight_kind: str = "survey",
         cv: Any = None,
         time_limit: float | None = None,
         n_jobs: int | None = None,

@@ -23,12 +23,7 @@ def notify_identifiers(table: Table) -> None:
 
 
 def notify_sparse_classes(training: TrainingRows) -> None:
-    if training.class_totals.sum() < training.n_rows / 2:
-        notify(
-            "Row weights are frequencies, and these add up to far fewer than the rows, so the "
-            "evidence is weak. For sampling weights, set weight_kind='survey'."
-        )
-    elif len(rare := training.classes[training.class_totals < _RARE_CLASS_ROWS]):
+    if len(rare := training.classes[training.class_totals < _RARE_CLASS_ROWS]):
         notify(
             f"{counted(len(rare), 'class is', 'classes are')} too rare to learn well, with fewer "
             f"than {_RARE_CLASS_ROWS} rows: {listing(rare)}."

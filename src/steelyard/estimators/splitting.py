@@ -8,15 +8,17 @@ import numpy as np
 from steelyard.errors import InputError
 from steelyard.induction.blocks import Fold
 from steelyard.tables import Dataset
-from steelyard.tables.dataset import group_codes
 
-DEFAULT_FOLDS = 5
+DEFAULT_FOLDS, MOST_FOLDS = 5, 1_000
 
 
 def dealt_folds(cv: Any, seed: int) -> tuple[Fold, ...]:
     count = DEFAULT_FOLDS if cv is None else int(cv)
-    if count < 2:
-        raise InputError(f"cv must be 2 or more folds, a splitter or a list of splits, not {cv}.")
+    if not 2 <= count <= MOST_FOLDS:
+        raise InputError(
+            f"cv must be 2 or more folds, up to {MOST_FOLDS:,}, a splitter or a list of splits, "
+            f"not {cv}."
+        )
     return tuple(Fold(index, count, seed) for index in range(count))
 
 
@@ -26,18 +28,17 @@ def are_dealt(cv: Any, is_grouped: bool) -> bool:
 
 
 def make_folds(
-    cv: Any, dataset: Dataset, n_input_rows: int, groups: Any, seed: int
+    cv: Any, dataset: Dataset, n_input_rows: int, seed: int
 ) -> tuple[tuple[Fold, ...], np.ndarray | None]:
     """The folds and, unless they are dealt, the counts that `Block.listed` describes."""
-    if are_dealt(cv, groups is not None):
+    if are_dealt(cv, dataset.units is not None):
         return dealt_folds(cv, seed), None
-    if cv is None or isinstance(cv, Integral):
-        splits = _split_groups(group_codes(groups, dataset, n_input_rows), dealt_folds(cv, seed))
+    if dataset.units is not None and (cv is None or isinstance(cv, Integral)):
+        splits = _split_groups(dataset.units, dealt_folds(cv, seed))
         listed = _count_splits(splits, len(dataset.y))
     elif hasattr(cv, "split") and not isinstance(cv, str):
-        codes = None if groups is None else group_codes(groups, dataset, n_input_rows)
         try:
-            splits = list(cv.split(dataset.positions[:, None], dataset.y, codes))
+            splits = list(cv.split(dataset.positions[:, None], dataset.y, dataset.units))
         except ValueError as error:
             raise InputError(f"cv cannot split these rows: {error}") from None
         listed = _count_splits(splits, len(dataset.y))
@@ -47,7 +48,8 @@ def make_folds(
 
 
 def _split_groups(codes: np.ndarray, folds: tuple[Fold, ...]) -> list[tuple[np.ndarray, ...]]:
-    n_groups = int(codes.max()) + 1
+    distinct, codes = np.unique(codes, return_inverse=True)
+    n_groups = len(distinct)
     if n_groups < 2:
         raise InputError("Grouped folds need two or more groups, but every row is in one.")
     fold_of_row = np.random.default_rng(folds[0].seed).permutation(n_groups)[codes] % len(folds)

@@ -48,6 +48,10 @@ class Interval:
         first, *second = (COMPARISONS[sign](numbers, value) for sign, value in self.bounds)
         return first & second[0] if second else first
 
+    def is_unknown(self, column: Column) -> np.ndarray:
+        """An unseen level has no place in the order, and so is as good as missing."""
+        return np.isnan(column.as_numbers())
+
     def __str__(self) -> str:
         *lower, (sign, value) = self.bounds
         text = f"{quote(self.field.name)} {sign} {format_value(self.field, value)}"
@@ -82,6 +86,9 @@ class Levels:
             named |= column.values == code
         return ~named & (column.values != MISSING) if self.negated else named
 
+    def is_unknown(self, column: Column) -> np.ndarray:
+        return column.gaps
+
     def __str__(self) -> str:
         name, levels = quote(self.field.name), ", ".join(map(quote, self.levels))
         if len(self.levels) == 1:
@@ -102,6 +109,9 @@ class Gap:
 
     def degree(self, column: Column) -> np.ndarray:
         return column.gaps if self.missing else ~column.gaps
+
+    def is_unknown(self, column: Column) -> np.ndarray:
+        return np.zeros(len(column.values), bool)
 
     def __str__(self) -> str:
         return f"{quote(self.field.name)} is {'missing' if self.missing else 'known'}"
@@ -128,6 +138,9 @@ class Graded:
         with np.errstate(over="ignore"):
             share = (column.as_numbers() - self.start) / (self.end - self.start)
         return np.minimum(np.fmax(share, 0.0, out=share), 1.0, out=share)  # fmax drops NaN
+
+    def is_unknown(self, column: Column) -> np.ndarray:
+        return np.isnan(column.as_numbers())
 
     def __str__(self) -> str:
         start, end = (format_value(self.field, value) for value in (self.start, self.end))

@@ -11,7 +11,7 @@ import pandas as pd
 from steelyard.decisions import Losses, label_array
 from steelyard.errors import InputError
 from steelyard.files import PathLike, write_text
-from steelyard.knowledge import explaining, printing, sql, storage
+from steelyard.knowledge import cautions, explaining, printing, sql, storage
 from steelyard.knowledge.conditions import Condition
 from steelyard.knowledge.lazy import score_lazily
 from steelyard.knowledge.parsing import parse_conditions
@@ -75,6 +75,10 @@ class KnowledgeBase:
     def _scorer(self) -> Scorer:
         return Scorer(self.base, self.rules)
 
+    @cached_property
+    def _judged_missing(self) -> set[str]:
+        return cautions.columns_judged_missing(self.rules)
+
     def conform(self, X: Any) -> Table:
         """The columns that the rules use, read as they were in training."""
         return conform_table(X, self.fields, self.inputs)
@@ -85,13 +89,26 @@ class KnowledgeBase:
         For a Dask table the result is a Dask array, as is that of `predict`.
         """
         if is_dask(X):
-            return score_lazily(self.predict_proba, X, self.fields)
+            return score_lazily(self._probabilities, X, self.fields)
+        table = self.conform(X)
+        if not isinstance(X, Table):
+            cautions.review(table, self._judged_missing)
+        return self._scorer.probabilities(table)
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        """Of a part of a table, in which a column may be blank by chance."""
         return self._scorer.probabilities(self.conform(X))
+
+    def cautions(self, X: Any) -> np.ndarray:
+        """For each row, the columns whose value is unusual, unseen or unknown; or empty text."""
+        if is_dask(X):
+            return score_lazily(self.cautions, X, self.fields)
+        return cautions.caution_texts(self.conform(X), self._judged_missing)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class or, with losses, its least-risk action."""
         if is_dask(X):
-            return score_lazily(self.predict, X, self.fields)
+            return score_lazily(lambda part: self.decide(self._probabilities(part)), X, self.fields)
         return self.decide(self.predict_proba(X))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import counted
+from steelyard.knowledge.conditions import Gap
 from steelyard.knowledge.rules import Rule
 from steelyard.knowledge.scoring import softmax
 from steelyard.knowledge.spelling import quote
@@ -74,10 +75,24 @@ def printed_table(kb: KnowledgeBase) -> list[list[str]]:
         [t, *(f"{w:+z.{decimals}f}" for w in row)] for t, row in zip(texts, weights, strict=True)
     ]
     if len(kb.classes) > 2:
-        return [["", *map(quote, kb.class_names)], *lines]
-    base_risk = format_percent(softmax(np.array(kb.base))[kb.event])
-    effects = [f"risk {base_risk}", *map(format_effect, kb.rules, weights[1:, 0])]
-    return [["", "weight", "odds"], *([*line, e] for line, e in zip(lines, effects, strict=True))]
+        cells = [["", *map(quote, kb.class_names)], *lines]
+    else:
+        base_risk = format_percent(softmax(np.array(kb.base))[kb.event])
+        effects = [f"risk {base_risk}", *map(format_effect, kb.rules, weights[1:, 0])]
+        cells = [["", "weight", "odds"], *([*a, b] for a, b in zip(lines, effects, strict=True))]
+    if not has_shares(kb):
+        return cells
+    shares = ["if unknown", "", *map(format_shares, kb.rules)]
+    return [[*line, share] for line, share in zip(cells, shares, strict=True)]
+
+
+def has_shares(kb: KnowledgeBase) -> bool:
+    return any(any(rule.shares) for rule in kb.rules)
+
+
+def format_shares(rule: Rule) -> str:
+    pairs = zip(rule.conditions, rule.shares, strict=True)
+    return ", ".join("-" if isinstance(c, Gap) else f"{share:.1%}" for c, share in pairs)
 
 
 def format_effect(rule: Rule, log_odds: float) -> str:
@@ -101,6 +116,8 @@ def legend(kb: KnowledgeBase) -> list[str]:
         lines = ["Add each class's weights: the probabilities are in proportion to exp(total)."]
     if any(rule.is_graded for rule in kb.rules):
         lines.append("A graded rule adds none of its weight at its start and all of it at its end.")
+    if has_shares(kb):
+        lines.append("If a value is unknown, multiply the weight by its condition's share.")
     if kb.losses:
         lines.append("The decision is the action with the least expected loss.")
     return lines + gap_code_lines(kb)
@@ -140,4 +157,6 @@ def rules_frame(kb: KnowledgeBase) -> pd.DataFrame:
         columns |= {
             f"rows_{n}": c for n, c in zip(kb.class_names, np.transpose(counts), strict=True)
         }
+    if has_shares(kb):
+        columns["if_unknown"] = ["", *map(format_shares, kb.rules)]
     return pd.DataFrame(columns | {"expert": [False, *(rule.expert for rule in kb.rules)]})

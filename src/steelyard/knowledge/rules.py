@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import zip_longest
 
 import numpy as np
 
@@ -19,18 +20,24 @@ class Rule:
     """`weights` has a log-weight for each class; `counts`, the training rows covered in each.
 
     A graded rule counts each row to the degree that it applies.
+    `shares` has the degree to which each condition holds on an unknown value; by default, 0.
     """
 
     conditions: tuple[Condition, ...]
     weights: tuple[float, ...]
     counts: tuple[float, ...] = field(default=(), compare=False)
     expert: bool = False
+    shares: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conditions", tuple(self.conditions))
         object.__setattr__(self, "weights", check_weights(self.weights))
         object.__setattr__(self, "counts", check_counts(self.counts, len(self.weights)))
         check_conjunction(self.conditions)
+        shares = tuple(map(float, self.shares)) or (0.0,) * len(self.conditions)
+        if len(shares) != len(self.conditions) or not all(0 <= share <= 1 for share in shares):
+            raise InputError("A rule needs a share from 0 to 1 for each of its conditions.")
+        object.__setattr__(self, "shares", shares)
 
     @property
     def n_conditions(self) -> int:
@@ -46,8 +53,8 @@ class Rule:
         return conjunction_text(self.conditions)
 
     def degree(self, table: Table) -> np.ndarray:
-        """For each row, a boolean or, for a graded rule, a number from 0 to 1."""
-        return conjunction_degree(self.conditions, table)
+        """For each row, a boolean or, if the rule may apply in part, a number from 0 to 1."""
+        return conjunction_degree(self.conditions, table, self.shares)
 
     def __str__(self) -> str:
         return f"IF {self.text}"
@@ -57,8 +64,16 @@ def conjunction_text(conditions: Sequence[Condition]) -> str:
     return " AND ".join(map(str, conditions))
 
 
-def conjunction_degree(conditions: Sequence[Condition], table: Table) -> np.ndarray:
-    return reduce(np.logical_and, (c.degree(table[c.field.name]) for c in conditions))
+def conjunction_degree(
+    conditions: Sequence[Condition], table: Table, shares: Sequence[float] = ()
+) -> np.ndarray:
+    degrees = []
+    for condition, share in zip_longest(conditions, shares):
+        degree = condition.degree(column := table[condition.field.name])
+        if share and (unknown := condition.is_unknown(column)).any():
+            degree = np.where(unknown, share, degree)
+        degrees.append(degree)
+    return reduce(np.multiply, degrees)
 
 
 def check_conjunction(conditions: Sequence[Condition]) -> None:

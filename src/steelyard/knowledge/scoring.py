@@ -5,7 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from steelyard.knowledge.rules import Rule
+from steelyard.knowledge.conditions import Levels
+from steelyard.knowledge.rules import Rule, conjunction_degree
 from steelyard.tables import Table
 from steelyard.threads import spans
 
@@ -17,7 +18,8 @@ class Scorer:
     """Rules arranged for speed.
 
     A condition that rules share is tested once. Eight rules' outcomes make a byte, which looks
-    up their summed weights. With two classes only the log-odds are added.
+    up their summed weights. With two classes only the log-odds are added. Rules that apply
+    in part, to rows with unknown values, are added for those rows alone.
     """
 
     def __init__(self, base: Sequence[float], rules: Sequence[Rule]) -> None:
@@ -27,6 +29,11 @@ class Scorer:
         crisp = [rule for rule in rules if not rule.is_graded]
         self._conditions = list(dict.fromkeys(c for rule in crisp for c in rule.conditions))
         numbers = {condition: number for number, condition in enumerate(self._conditions)}
+        self._sharing: dict[tuple[str, bool], list[tuple[Rule, int, np.ndarray]]] = {}
+        for rule in crisp:
+            for at in np.flatnonzero(rule.shares).tolist():
+                key = rule.conditions[at].field.name, isinstance(rule.conditions[at], Levels)
+                self._sharing.setdefault(key, []).append((rule, at, self._net(rule.weights)))
         self._bytes = [
             ([[numbers[c] for c in rule.conditions] for rule in crisp[s]], self._sums(crisp[s]))
             for s in spans(len(crisp), _RULES_PER_BYTE)
@@ -65,7 +72,25 @@ class Scorer:
             scores += sums.take(byte, axis=0)
         for rule, weights in self._graded:
             scores += rule.degree(table)[:, None] * weights
+        for sharing in self._sharing.values():
+            _add_unknown(scores, table, sharing)
         return scores
+
+
+def _add_unknown(
+    scores: np.ndarray, table: Table, sharing: list[tuple[Rule, int, np.ndarray]]
+) -> None:
+    """Add each rule, at the first of its conditions that is unknown, for one column."""
+    condition = sharing[0][0].conditions[sharing[0][1]]
+    (rows,) = condition.is_unknown(table[condition.field.name]).nonzero()
+    if not len(rows):
+        return
+    names = {c.field.name for rule, _, _ in sharing for c in rule.conditions}
+    part, added = table.select(list(names)).take(rows), np.zeros((len(rows), scores.shape[1]))
+    for rule, at, weights in sharing:
+        shares = (0.0,) * at + rule.shares[at:]
+        added += conjunction_degree(rule.conditions, part, shares)[:, None] * weights
+    scores[rows] += added
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from steelyard.decisions import Losses, make_losses
 from steelyard.errors import InputError, listing
 from steelyard.files import PathLike
+from steelyard.knowledge.conditions import Interval
 from steelyard.knowledge.parsing import ConditionParser
 from steelyard.knowledge.rules import Rule
 from steelyard.tables import Field, Kind
@@ -21,44 +22,57 @@ if TYPE_CHECKING:
     from steelyard.knowledge.knowledge_base import KnowledgeBase
 
 FORMAT = "steelyard-knowledge-base"
-VERSION = 1
+VERSION = 2
 
-# A shape is a tuple of types, a list of one shape, or a dict of shapes.
-_TEXT, _NUMBER, _LABEL = (str,), (int, float), (str, int, float, bool)
-_SHAPE = {
-    "format": _TEXT,
-    "version": (int,),
-    "target": _TEXT,
-    "classes": [_LABEL],
-    "event": (int,),
-    "inputs": [_TEXT],
-    "columns": [{"name": _TEXT, "kind": _TEXT, "levels": [_TEXT], "missing": [_TEXT]}],
-    "base": {"weights": [_NUMBER], "counts": [_NUMBER]},
-    "rules": [{"if": _TEXT, "weights": [_NUMBER], "counts": [_NUMBER], "expert": (bool,)}],
-    "actions": [{"action": _LABEL, "losses": [_NUMBER]}],
-}
+Label = str | int | float | bool
+Numbers = tuple[float, ...]
+
+
+class _Record(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class _BaseRule(_Record):
+    weights: Numbers
+    counts: Numbers
+
+
+class _Rule(_Record, rename={"text": "if"}):
+    text: str
+    weights: Numbers
+    counts: Numbers
+    expert: bool
+    shares: Numbers
+
+
+class _Action(_Record):
+    action: Label
+    losses: Numbers
+
+
+class _Model(_Record):
+    format: str
+    version: int
+    target: str
+    classes: tuple[Label, ...]
+    event: int
+    inputs: tuple[str, ...]
+    columns: tuple[Field, ...]
+    base: _BaseRule
+    rules: list[_Rule]
+    actions: list[_Action]
 
 
 def encode(kb: KnowledgeBase) -> str:
     losses = kb.losses or Losses((), ())
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "target": kb.target,
-        "classes": kb.classes,
-        "event": kb.event,
-        "inputs": kb.inputs,
-        "columns": [asdict(field) for field in kb.fields],
-        "base": {"weights": kb.base, "counts": kb.counts},
-        "rules": [
-            {"if": r.text, "weights": r.weights, "counts": r.counts, "expert": r.expert}
-            for r in kb.rules
-        ],
-        "actions": [
-            {"action": action, "losses": row}
-            for action, row in zip(losses.actions, losses.matrix, strict=True)
-        ],
-    }
+    labels: Any = kb.classes, losses.actions
+    model = _Model(
+        *(FORMAT, VERSION, kb.target, labels[0], kb.event, kb.inputs, kb.fields),
+        base=_BaseRule(kb.base, kb.counts),
+        rules=[_Rule(r.text, r.weights, r.counts, r.expert, r.shares) for r in kb.rules],
+        actions=list(map(_Action, labels[1], losses.matrix)),
+    )
+    document = msgspec.to_builtins(model)
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
@@ -77,57 +91,60 @@ def decode(build: type[KnowledgeBase], text: str | bytes, source: str = "This") 
         raise InputError(f"{source} is not a Steelyard model, or is cut short: {error}.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{source} is not a Steelyard model.")
-    if (version := document.get("version")) != VERSION:
+    if (version := document.get("version")) not in (1, VERSION) or type(version) is not int:
         newer = isinstance(version, int) and version > VERSION
         advice = "It was saved by a newer Steelyard: upgrade to open it." if newer else ""
         raise InputError(
             f"{source} has format version {version!r}, not {VERSION}. {advice}".strip()
         )
     try:
-        _check_shape(document, _SHAPE, "model")
-        return _assemble(build, document)
-    except InputError as error:
+        current = _from_version_1(document) if version == 1 else document
+        model = msgspec.convert(current, _Model)
+        kb = _assemble(build, model)
+        if msgspec.json.decode(msgspec.json.encode(model)) != current:
+            raise InputError("A key of a column is unknown or absent, or a number is not finite.")
+        return kb
+    except (InputError, msgspec.MsgspecError, UnicodeError) as error:
         raise InputError(f"{source} is a damaged model. {error}") from None
 
 
-def _check_shape(value: Any, shape: Any, where: str) -> None:
-    if isinstance(shape, dict):
-        if not isinstance(value, dict) or value.keys() != shape.keys():
-            raise InputError(f"{where} must have exactly the keys {listing(shape, len(shape))}.")
-        for key, inner in shape.items():
-            _check_shape(value[key], inner, f"{where}.{key}")
-    elif isinstance(shape, list):
-        if not isinstance(value, list):
-            raise InputError(f"{where} must be a list.")
-        for position, item in enumerate(value):
-            _check_shape(item, shape[0], f"{where}[{position}]")
-    elif type(value) not in shape or (isinstance(value, float) and not math.isfinite(value)):
-        raise InputError(f"{where} cannot be {listing([value])}.")
+class _Column1(_Record):
+    name: str
+    kind: Kind
+    levels: tuple[str, ...]
+    missing: tuple[str, ...]
 
 
-def _assemble(build: type[KnowledgeBase], document: dict[str, Any]) -> KnowledgeBase:
-    fields = [_field(**column) for column in document["columns"]]
-    for names in (document["inputs"], [field.name for field in fields]):
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    """It knew nothing of usual values, and no rule applied to an unknown one: a share of 0."""
+    columns = msgspec.convert(document.get("columns"), list[_Column1])
+    fields = [Field(c.name, c.kind, c.levels, c.missing) for c in columns]
+    rules = msgspec.convert(document.get("rules"), list[dict[str, Any]])
+    return document | {
+        "columns": msgspec.json.decode(msgspec.json.encode(fields)),
+        "rules": [rule | {"shares": []} for rule in rules],
+    }
+
+
+def _assemble(build: type[KnowledgeBase], model: _Model) -> KnowledgeBase:
+    for names in (model.inputs, [field.name for field in model.columns]):
         if len(set(names)) < len(names):
             raise InputError("A column is listed twice.")
-    parser = ConditionParser(fields)
+    parser = ConditionParser(map(_checked, model.columns))
     rules = tuple(
-        Rule(parser.parse(rule["if"]), rule["weights"], rule["counts"], rule["expert"])
-        for rule in document["rules"]
+        Rule(parser.parse(r.text), r.weights, r.counts, r.expert, r.shares) for r in model.rules
     )
-    classes, base, losses = document["classes"], document["base"], None
-    if actions := document["actions"]:
-        losses = make_losses(
-            [a["losses"] for a in actions], classes, [a["action"] for a in actions]
-        )
-    target, inputs, event = document["target"], document["inputs"], document["event"]
-    return build(classes, base["weights"], rules, target, inputs, base["counts"], losses, event)
+    classes, base, losses = model.classes, model.base, None
+    if actions := model.actions:
+        losses = make_losses([a.losses for a in actions], classes, [a.action for a in actions])
+    described = (model.target, model.inputs, base.counts, losses, model.event)
+    return build(classes, base.weights, rules, *described)
 
 
-def _field(name: str, kind: str, levels: list[str], missing: list[str]) -> Field:
-    if kind not in list(Kind):
-        raise InputError(f"Column {name!r} has the unknown kind {kind!r}.")
-    field = Field(name, Kind(kind), tuple(levels), tuple(missing))
+def _checked(field: Field) -> Field:
+    name, kind, levels, missing = field.name, field.kind, field.levels, field.missing
+    if field.usual:
+        Interval(field, *field.usual, includes_high=True)  # refuses what is no range on its scale
     fixed = BOOLEAN_LEVELS if field.kind is Kind.BOOLEAN else None if field.kind.has_levels else ()
     if len(field.level_codes) < len(levels) or fixed not in (None, field.levels):
         raise InputError(f"Column {name!r}, a {kind}, cannot have the levels {listing(levels)}.")

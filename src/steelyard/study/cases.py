@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError, collect_notices, counted, listing, match_name, notify
-from steelyard.estimators.base import effective_weights
 from steelyard.tables import MISSING, Dataset, Table, conform_table, make_dataset
 from steelyard.tables.conforming import class_field, conform_values
 from steelyard.tables.dataset import (
@@ -96,7 +95,7 @@ class Cases:
 
     def rescaled(self) -> "Cases":
         """Survey weights add up to the evidence that they hold: Kish's effective size."""
-        return self.weighted(effective_weights(self.dataset.weights)) if self.is_survey else self
+        return replace(self, dataset=self.dataset.rescaled())
 
     def sample(self, most_rows: float) -> "Cases":
         """At most so many rows, drawn at random; always the same ones."""
@@ -120,8 +119,9 @@ class Cases:
 
 
 def training_cases(given: Given, is_survey: bool, seed: int, n_jobs: int | None) -> Cases:
-    dataset = make_dataset(given.X, given.y, given.sample_weight, n_jobs)
-    return _with_units(dataset, given, is_survey, seed)
+    kind = "survey" if is_survey else "frequency"
+    dataset = make_dataset(*given[:3], n_jobs, weight_kind=kind, groups=given.groups)
+    return _with_units(dataset, seed)
 
 
 def unseen_cases(given: Given, training: Cases, seed: int) -> Cases:
@@ -137,7 +137,10 @@ def unseen_cases(given: Given, training: Cases, seed: int) -> Cases:
     dataset = Dataset(table, y, known.classes, weights, known.target, np.arange(table.n_rows))
     if not (usable := (y != MISSING) & (weights > 0)).any():
         raise InputError("No test row has both a target and a weight above zero.")
-    cases = _with_units(dataset.take(usable), given, training.is_survey, seed)
+    dataset = replace(dataset.take(usable), weight_kind=known.weight_kind)
+    if given.groups is not None:
+        dataset = replace(dataset, units=group_codes(given.groups, dataset, table.n_rows))
+    cases = _with_units(dataset.rescaled(), seed)
     if cases.fingerprint() == training.fingerprint():
         raise InputError("The test rows are the training rows. Give rows that were kept apart.")
     _notify_copies(training, cases)
@@ -184,9 +187,7 @@ def _class_positions(labels: pd.Series, known: Dataset) -> np.ndarray:
     return positions
 
 
-def _with_units(dataset: Dataset, given: Given, is_survey: bool, seed: int) -> Cases:
-    codes = np.arange(len(dataset.y))
-    if given.groups is not None:
-        codes = group_codes(given.groups, dataset, len(given.y))
+def _with_units(dataset: Dataset, seed: int) -> Cases:
+    codes = np.arange(len(dataset.y)) if dataset.units is None else dataset.units
     units = np.random.default_rng(seed).permutation(codes.max() + 1)[codes]
-    return Cases(dataset, units, given.groups is not None, is_survey).rescaled()
+    return Cases(dataset, units, dataset.units is not None, dataset.weight_kind == "survey")

@@ -1,5 +1,6 @@
 """Dividing cases at random: groups stay whole, classes are spread evenly, counts are parted."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -30,11 +31,8 @@ def make_splits(cases: Cases, cv: Any, n_input_rows: int, seed: int) -> list[Spl
         if cv is None and is_large(np.bincount(cases.dataset.y), cases.n_independent):
             splits = splits[:1]
     else:
-        groups = None
-        if cases.is_grouped:
-            groups = np.zeros(n_input_rows, np.int64)
-            groups[cases.dataset.positions] = cases.units
-        _, listed = make_folds(cv, cases.dataset, n_input_rows, groups, seed)
+        dataset = replace(cases.dataset, units=cases.units if cases.is_grouped else None)
+        _, listed = make_folds(cv, dataset, n_input_rows, seed)
         splits = [Split(*counts * weights) for counts in np.asarray(listed)]
         _check_apart(cases, splits)
     if usable := [split for split in splits if split.train.any() and split.test.any()]:

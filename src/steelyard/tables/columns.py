@@ -36,12 +36,16 @@ class Field:
     """What a model remembers of a column. Ordered levels run from low to high.
 
     `missing` holds the user's codes for a gap, such as "-999" or "refused".
+    `usual` is the range of the training values, rounded outwards. `complete` says that none
+    was missing.
     """
 
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    usual: tuple[float, float] | None = None
+    complete: bool = False
 
     def __hash__(self) -> int:
         return hash(self.name)  # hashing every level would make conditions slow as keys
@@ -105,6 +109,11 @@ class Column:
             return self.values
         is_level = (self.values != MISSING) & (self.values != self.field.unseen)
         return np.where(is_level, self.values, np.nan)
+
+    def blanked(self) -> "Column":
+        """With every value missing, so that nothing can be learned from it."""
+        blank = MISSING if self.kind.has_levels else np.nan
+        return Column(Field(self.name, self.kind), np.full_like(self.values, blank))
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         return Column(self.field, self.values[rows])

@@ -1,5 +1,6 @@
 """A table with its classes and row weights, checked once for every learner."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,24 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError, counted, listing, notify
+from steelyard.tables import copies
 from steelyard.tables.columns import Table
+from steelyard.tables.evidence import (
+    WEIGHT_KINDS,
+    could_be_counts,
+    merge_copies,
+    notify_counts,
+    weigh_evidence,
+)
 from steelyard.tables.frames import as_frame, library_of
+from steelyard.tables.identifiers import (
+    kept_columns,
+    names_cases,
+    notify_set_aside,
+    repeated_identifier,
+)
 from steelyard.tables.kinds import make_table
-from steelyard.tables.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
+from steelyard.tables.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS, MAX_NUMBER
 
 # Numbers with more distinct values than this are a measurement, unless they count 0, 1, 2...
 _MOST_WHOLE_LABELS = 20
@@ -24,9 +39,12 @@ class Dataset:
     table: Table
     y: np.ndarray  # int32 positions in `classes`
     classes: np.ndarray  # the user's labels, sorted
-    weights: np.ndarray  # float64 frequencies
+    weights: np.ndarray  # float64, in cases of evidence
     target: str
     positions: np.ndarray  # where each row stood in the input
+    units: np.ndarray | None = None  # rows with one code are one group, and are never parted
+    weight_kind: str = "frequency"
+    set_aside: tuple[str, ...] = ()  # identifiers, whose columns are blank
 
     @property
     def n_classes(self) -> int:
@@ -36,6 +54,16 @@ class Dataset:
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.y, self.weights, minlength=self.n_classes)
 
+    @property
+    def cases(self) -> np.ndarray:
+        """How much of one independent case each row is."""
+        return weigh_evidence(self.weights, self.y, self.units, self.weight_kind).cases
+
+    def rescaled(self) -> "Dataset":
+        """With weights that add up to the evidence in just these rows."""
+        evidence = weigh_evidence(self.weights, self.y, self.units, self.weight_kind)
+        return replace(self, weights=evidence.weights)
+
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         """Some rows, with the same fields and classes."""
         return replace(
@@ -44,11 +72,27 @@ class Dataset:
             y=self.y[rows],
             weights=self.weights[rows],
             positions=self.positions[rows],
+            units=None if self.units is None else self.units[rows],
         )
 
 
-def make_dataset(X: Any, y: Any, sample_weight: Any = None, n_jobs: int | None = 1) -> Dataset:
-    """Check training input. Rows with a blank target or no weight are left out."""
+def make_dataset(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    n_jobs: int | None = 1,
+    *,
+    weight_kind: str = "survey",
+    groups: Any = None,
+) -> Dataset:
+    """Check training input, and weigh its evidence. Rows with no target or weight are left out.
+
+    A `Table` has been through this before, so identifiers and copies are not sought in it again.
+    """
+    if not (isinstance(weight_kind, str) and weight_kind in WEIGHT_KINDS):
+        raise InputError(
+            f"weight_kind must be one of {listing(WEIGHT_KINDS)}, not {weight_kind!r}."
+        )
     rows = X if isinstance(X, Table) else as_frame(X)
     n_rows, n_columns = (rows.n_rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
     check_shape(n_rows, n_columns)
@@ -57,6 +101,7 @@ def make_dataset(X: Any, y: Any, sample_weight: Any = None, n_jobs: int | None =
     codes, distinct = factorize_labels(labels)
     notify_blank_targets(int(np.sum(codes < 0)), n_rows)
     positions = np.flatnonzero((codes >= 0) & (weights > 0))
+    kept = kept_columns(rows)
     if len(positions) < n_rows:
         rows, weights = rows.take(positions), weights[positions]
         codes, distinct = factorize_labels(labels.take(positions))
@@ -66,7 +111,42 @@ def make_dataset(X: Any, y: Any, sample_weight: Any = None, n_jobs: int | None =
     for field in table.fields:
         check_levels(field.name, len(field.levels))
     classes, ranks = sort_classes(distinct, target, labels.dtype)
-    return Dataset(table, ranks[codes], classes, weights, target, positions)
+    dataset = Dataset(table, ranks[codes], classes, weights, target, positions, None, weight_kind)
+    if groups is not None:
+        dataset = replace(dataset, units=group_codes(groups, dataset, n_rows))
+    if not isinstance(X, Table):
+        dataset = _without_copies(_without_identifiers(dataset, kept))
+    return dataset.rescaled()
+
+
+def _without_identifiers(dataset: Dataset, kept: Collection[str]) -> Dataset:
+    table, units = dataset.table, dataset.units
+    identifiers = [column for column in table if column.name not in kept and names_cases(column)]
+    grouping = repeated_identifier(identifiers) if units is None else None
+    for column in identifiers:
+        notify_set_aside(column.name, column is grouping)
+    if grouping is not None:
+        units = _each_blank_alone(pd.factorize(grouping.as_numbers())[0])
+    columns = tuple(column.blanked() if column in identifiers else column for column in table)
+    names = tuple(column.name for column in identifiers)
+    return replace(dataset, table=Table(columns, table.n_rows), units=units, set_aside=names)
+
+
+def _without_copies(dataset: Dataset) -> Dataset:
+    if dataset.weight_kind == "frequency":
+        return dataset
+    table, y, weights, n_rows = dataset.table, dataset.y, dataset.weights, len(dataset.y)
+    rows = copies.screened_rows(0, n_rows, n_rows)
+    sample = table if len(rows) == n_rows else table.take(rows)
+    if weights.max() > 1 and np.all(weights == np.rint(weights)) and could_be_counts(sample):
+        notify_counts(n_rows, weights.sum())
+    if (frequencies := copies.screen(sample, y[rows], n_rows)) is None:
+        return dataset
+    found = copies.find_copies(copies.row_keys(table), frequencies.log_chances(table, y), y, n_rows)
+    if found is None:
+        return dataset
+    merged = merge_copies(weights, found)
+    return replace(dataset, weights=merged).take(merged > 0)
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
@@ -92,10 +172,14 @@ def check_levels(name: str, n_levels: int) -> None:
 
 def check_finite(table: Table) -> None:
     for column in table:
-        if not column.kind.has_levels and np.isinf(column.values).any():
-            row = int(np.argmax(np.isinf(column.values))) + 1
+        if column.kind.has_levels or not len(values := column.values):
+            continue
+        if np.fmax.reduce(values) > MAX_NUMBER or np.fmin.reduce(values) < -MAX_NUMBER:
+            row = int(np.argmax(np.abs(values) > MAX_NUMBER))
+            what = "infinity" if np.isinf(values[row]) else f"{values[row]:g}"
             raise InputError(
-                f"Column {column.name!r} holds infinity in row {row:,}. Correct or blank it."
+                f"Column {column.name!r} holds {what} in row {row + 1:,}, and the limit is "
+                f"±{MAX_NUMBER:g}. Correct or blank it."
             )
 
 
@@ -141,8 +225,11 @@ def group_codes(groups: Any, dataset: Dataset, n_input_rows: int) -> np.ndarray:
     labels = np.asarray(groups)
     if labels.shape != (n_input_rows,):
         raise InputError(f"groups has shape {labels.shape}, expected ({n_input_rows},).")
-    codes, distinct = pd.factorize(labels[dataset.positions])
-    return np.where(codes < 0, len(distinct) + np.cumsum(codes < 0) - 1, codes)
+    return _each_blank_alone(pd.factorize(labels[dataset.positions])[0])
+
+
+def _each_blank_alone(codes: np.ndarray) -> np.ndarray:
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
 def factorize_labels(labels: pd.Series) -> tuple[np.ndarray, list[Any]]:

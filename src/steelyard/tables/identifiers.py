@@ -1,10 +1,13 @@
 """Columns that name or describe each row, and so say nothing about a new one."""
 
 import re
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from steelyard.errors import notify
 from steelyard.tables.columns import MISSING, Column, Kind
 from steelyard.tables.kinds import decide_kind, factorize, to_floats
 
@@ -16,6 +19,13 @@ _LAST_ID_WORD = re.compile(
 )
 # A "body mass index" is a measurement, and a "patient" with numbers is a list of patients.
 _ID_NAME = re.compile(r"index|patient|subject|case|record|participant|respondent|(№|номер) .*")
+# A "zip code" or a "visit number" repeats too, and says something of a case.
+_PERSON = re.compile(r"(pat|patient|case|subj|subject|participant|respondent|person|customer)")
+_REPEATED_NAME = re.compile(
+    rf"(.* )?({_ID_WORD.pattern})( .*)?|{_PERSON.pattern} ?(id|no|nr|num|number|code|name|#)?"
+)
+_FEWEST_REPEATED, _MOST_ROWS_EACH = 10, 20
+_KEPT = "steelyard.keep"
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|[#№]")
 _FEWEST_NUMBERS = 5
 _FEWEST_TEXTS = 10
@@ -44,6 +54,44 @@ def may_identify(name: str, series: pd.Series) -> bool:
     is_filled = np.array([*(bool(text.strip()) for text in texts), False])
     n_filled = is_filled[codes].sum()
     return bool(n_filled < _LEVELS_SAMPLED or 4 * len(texts) > n_filled)
+
+
+def keep_columns(frame: pd.DataFrame, names: Collection[str]) -> None:
+    """Mark columns that the user wants learned from, whatever they look like."""
+    frame.attrs[_KEPT] = tuple(names)
+
+
+def kept_columns(frame: Any) -> Collection[str]:
+    return getattr(frame, "attrs", {}).get(_KEPT, ())
+
+
+def may_name_cases(name: str) -> bool:
+    words = " ".join(_WORDS.findall(name)).lower()
+    return bool(_REPEATED_NAME.fullmatch(words))
+
+
+def names_cases(column: Column, n_in_all: int | None = None) -> bool:
+    """Whether a column tells whose row each is. It may hold a sample of `n_in_all` rows."""
+    if column.kind not in (Kind.NUMBER, Kind.CATEGORY) or not may_name_cases(column.name):
+        return False
+    known = column.values[~column.gaps]
+    distinct = pd.unique(known)
+    n_rows = len(known) * (n_in_all or len(column.values)) / len(column.values)
+    # A few values for very many rows, as in "hospital id", are a category like any other.
+    is_many = len(distinct) >= max(_FEWEST_REPEATED, min(n_rows / _MOST_ROWS_EACH, n_rows**0.5))
+    return bool(is_many and np.all(distinct == np.floor(distinct)))
+
+
+def repeated_identifier(columns: Iterable[Column]) -> Column | None:
+    """Of the columns that name cases, the one with the fewest values, if some of them recur."""
+    named = [(len(pd.unique(c.values[~c.gaps])), c) for c in columns if names_cases(c)]
+    recurring = [(n, c) for n, c in named if n < np.count_nonzero(~c.gaps)]
+    return min(recurring, key=lambda pair: pair[0])[1] if recurring else None
+
+
+def notify_set_aside(name: str, as_groups: bool) -> None:
+    use = " Rows that share it stay in one fold." if as_groups else ""
+    notify(f"Set aside {name!r}: it is an identifier.{use} --keep, or another name, lets it in.")
 
 
 def has_identifier_name(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Stated limits, set well above real use, past which input is refused at once."""
 
 MAX_CLASSES = 1_000
+MAX_NUMBER = 1e150  # its square must stay finite
 MAX_MODEL_BYTES = 200_000_000
 MAX_COLUMNS = 100_000
 MAX_LEVELS = 1_000_000

@@ -1,0 +1,78 @@
+"""Values of new rows about which the training rows say little: unusual, unseen or unknown ones."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.errors import InputError, counted, notify
+from steelyard.knowledge.conditions import Gap
+from steelyard.knowledge.rules import Rule
+from steelyard.knowledge.spelling import format_value
+from steelyard.tables import Column, Field, Table
+
+FEWEST_BLANKS_REFUSED = 20
+
+
+class Doubts(NamedTuple):
+    """Which rows of a column hold a value unlike those of training, and which hold none."""
+
+    field: Field
+    unusual: np.ndarray
+    unknown: np.ndarray
+
+
+def columns_judged_missing(rules: Sequence[Rule]) -> set[str]:
+    """Where a rule says what a missing value means, there is no doubt about it."""
+    return {c.field.name for rule in rules for c in rule.conditions if isinstance(c, Gap)}
+
+
+def find_doubts(table: Table, judged_missing: set[str]) -> Iterator[Doubts]:
+    """`table` is conformed to a model's fields. Columns with nothing to doubt may be left out."""
+    for column in table if table.n_rows else ():
+        field, values = column.field, column.values
+        low, high = (0, field.unseen - 1) if field.kind.has_levels else _usual(column)
+        least, most = (values[0],) * 2 if table.n_rows == 1 else (values.min(), values.max())
+        if not (low <= least and most <= high):
+            missing = column.gaps
+            unusual = ((values < low) | (values > high)) & ~missing
+            yield Doubts(field, unusual, missing & (field.name not in judged_missing))
+
+
+def _usual(column: Column) -> tuple[float, float]:
+    return column.field.usual or (-np.inf, np.inf)
+
+
+def caution_texts(table: Table, judged_missing: set[str]) -> np.ndarray:
+    texts = np.full(table.n_rows, "", object)
+    for field, unusual, unknown in find_doubts(table, judged_missing):
+        rows = np.flatnonzero(unusual | unknown)
+        before = texts[rows]
+        texts[rows] = np.where(before == "", field.name, before + f", {field.name}")
+    return texts
+
+
+def review(table: Table, judged_missing: set[str]) -> None:
+    """Count the doubtful rows of a whole table in notices, and refuse a column that was lost."""
+    for field, unusual, unknown in find_doubts(table, judged_missing):
+        notify_doubts(field, int(unusual.sum()), int(unknown.sum()), table.n_rows)
+
+
+def notify_doubts(field: Field, n_unusual: int, n_unknown: int, n_rows: int) -> None:
+    """Unseen levels are counted, with their names, where they are read."""
+    if field.complete and n_unknown == n_rows >= FEWEST_BLANKS_REFUSED:
+        raise InputError(
+            f"Column {field.name!r} is blank in all {n_rows:,} rows, but never was in training. "
+            "Fill it in, or fit a model without it."
+        )
+    if n_unusual and field.usual:
+        low, high = (format_value(field, end) for end in field.usual)
+        notify(
+            f"Column {field.name!r}: {counted(n_unusual, 'row')} outside its usual range, "
+            f"{low} to {high}. Check the values and their unit."
+        )
+    if n_unknown and field.complete:
+        notify(
+            f"Column {field.name!r}: {counted(n_unknown, 'row')} with no value, "
+            "where training had none missing."
+        )
