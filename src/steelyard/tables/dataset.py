@@ -1,7 +1,7 @@
 """A table with its classes and row weights, checked once for every learner."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ class Dataset:
     weights: np.ndarray  # float64, in cases of evidence
     target: str
     positions: np.ndarray  # where each row stood in the input
+    _: KW_ONLY
     units: np.ndarray | None = None  # rows with one code are one group, and are never parted
     weight_kind: str = "frequency"
     set_aside: tuple[str, ...] = ()  # identifiers, whose columns are blank
@@ -111,7 +112,9 @@ def make_dataset(
     for field in table.fields:
         check_levels(field.name, len(field.levels))
     classes, ranks = sort_classes(distinct, target, labels.dtype)
-    dataset = Dataset(table, ranks[codes], classes, weights, target, positions, None, weight_kind)
+    dataset = Dataset(
+        table, ranks[codes], classes, weights, target, positions, weight_kind=weight_kind
+    )
     if groups is not None:
         dataset = replace(dataset, units=group_codes(groups, dataset, n_rows))
     if not isinstance(X, Table):
