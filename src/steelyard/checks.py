@@ -9,15 +9,28 @@ import numpy as np
 
 from steelyard.errors import InputError, listing
 
+MAX_COUNT = 1_000_000_000
+MAX_FOLDS = 1_000
+MAX_REPEATS = 10_000
+# Most counts are only ceilings. These repeat the work, so time and memory grow with them.
+_LIMITS = {
+    "cv": MAX_FOLDS,
+    "resamples": MAX_REPEATS,
+    "n_resamples": MAX_REPEATS,
+    "n_shuffles": MAX_REPEATS,
+    "n_passes": MAX_REPEATS,
+    "n_simulations": 1_000_000,
+}
+
 
 def check_whole(
-    value: Any, name: str, least: int = 1, most: float = math.inf, also: Sequence[Any] = ()
+    value: Any, name: str, least: int = 1, most: float | None = None, also: Sequence[Any] = ()
 ) -> Any:
-    """A whole number within the bounds, or one of the words in `also`."""
+    """A whole number from `least` to `most` or the setting's limit, or a word in `also`."""
+    most = _LIMITS.get(name, MAX_COUNT) if most is None else most
     if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
         return int(value)
-    span = f", {least} or more" if math.isinf(most) else f" from {least} to {most:,.0f}"
-    return _otherwise(value, name, f"be a whole number{span}", also)
+    return _otherwise(value, name, f"be a whole number from {least} to {most:,.0f}", also)
 
 
 def check_between(

@@ -13,7 +13,7 @@ from steelyard import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -30,7 +30,11 @@ def _compile(function: Function, **options: Any) -> Function:
     # Numba names cache files after the function, and notices changes only in its own file. A
     # kernel also holds its neighbours' constants and types, so their state goes in the name.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
-    return numba.njit(**_OPTIONS, **options)(function)
+    try:
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
+    except RuntimeError:  # Numba found no folder that it may write to
+        _CompileAnnouncer.outlook = "To keep the result, set NUMBA_CACHE_DIR to a writable folder."
+        return numba.njit(**_OPTIONS, **options)(function)
 
 
 @cache
@@ -40,8 +44,10 @@ def _fingerprint(folder: Path) -> str:
 
 
 class _CompileAnnouncer(event.Listener):
+    outlook = "This happens only on first use."
+
     def on_start(self, started: event.Event) -> None:
-        progress.announce("Compiling for this machine. This happens only on first use.")
+        progress.announce(f"Compiling for this machine. {self.outlook}")
 
     def on_end(self, ended: event.Event) -> None:
         pass

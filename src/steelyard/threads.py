@@ -21,12 +21,13 @@ _count_cores = cache(joblib.cpu_count)
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """`None` and -1 mean all cores, -2 all but one, and so on."""
+    """`None` and -1 mean all cores, -2 all but one, and so on. More than 256 means 256."""
     if n_jobs is None:
         return _count_cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}.")
-    return int(n_jobs) if n_jobs > 0 else max(1, _count_cores() + 1 + int(n_jobs))
+    wanted = int(n_jobs) if n_jobs > 0 else _count_cores() + 1 + int(n_jobs)
+    return max(1, min(wanted, _MOST_THREADS))
 
 
 def map_threads(

@@ -82,9 +82,7 @@ def test_weights_groups_and_a_test_file(fit, cli):
     table[:100].to_csv("clinic.csv", index=False)
     new = table[96:].drop(columns="town").assign(w=lambda rows: rows["w"] / 4)
     new.iloc[:, ::-1].to_csv("new.csv", index=False, sep=";", decimal=",")
-    outcome = fit(
-        "--n-rules 2 --test new.csv --weights w --weight-kind survey --groups home --ignore town"
-    )
+    outcome = fit("--n-rules 2 --test new.csv --weights w --groups home --ignore town")
     assert "100 rows in 25 groups, whose survey weights are worth 80 cases" in outcome.out
     assert "of the test table" in outcome.out and "odds ratio" in outcome.out
     assert "share 1 group" in outcome.err and not {"w", "home"} & set(saved().inputs)
@@ -118,7 +116,6 @@ def test_the_time_limit_still_saves_the_model(fit):
         ("--n-rules many", "whole number"),
         ("--alpha 0.05", "--alpha needs --method kex"),
         ("--method kex --n-rules 3", "--n-rules needs --method rules"),
-        ("--weight-kind survey", "needs --weights"),
         ("--weights town", "must be numbers"),
         ("--test clinic.csv", "are the training rows"),
         ("--test absent.csv", "absent.csv"),

@@ -5,12 +5,13 @@ import io
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import steelyard
-from steelyard.cli.terminal import say, showing_progress
+from steelyard.cli.terminal import discard, say, showing_progress
 from steelyard.errors import InputError
 
 # Each is a module of this package with a `command`. Only the one in use is imported.
@@ -67,14 +68,16 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     gc.set_threshold(200_000)  # importing makes many objects and no garbage
     chosen = next((word for word in arguments if not word.startswith("-")), None)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed from the start
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with showing_progress():
             build_app(chosen)(arguments, prog_name="steelyard")
     except BrokenPipeError:
-        # The reader, such as `head`, has all it wants; flushing at exit must not complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)  # the reader, such as `head`, has all it wants
     except (InputError, OSError) as error:
         say(f"Error: {_describe(error)}")
         sys.exit(BAD_INPUT)

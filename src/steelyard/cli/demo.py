@@ -1,14 +1,13 @@
 """`steelyard demo`: the whole job on a real table that scikit-learn bundles."""
 
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from steelyard.cli.terminal import say, show
-from steelyard.files import check_outputs
+from steelyard.cli.terminal import INTERRUPTED, say, show
+from steelyard.files import check_outputs, free_name
 
 CREDIT = (
     "Data: Breast Cancer Wisconsin (Diagnostic), by W. H. Wolberg, W. N. Street and "
@@ -17,7 +16,7 @@ CREDIT = (
 _INTRODUCTION = """\
 Is a breast mass malignant? Each of 569 rows measures the cell nuclei in one needle aspirate.
 We ask for at most 10 conditions, and say that a missed cancer costs as much as 5 false alarms."""
-_STEM = "steelyard-demo"
+_REPORT = "steelyard-demo.html"
 
 
 def command(
@@ -31,20 +30,17 @@ def command(
     from steelyard.estimators.rules import RuleClassifier
     from steelyard.study import run_study
 
-    check_outputs([_free_name(folder)])
+    check_outputs([free_name(folder / _REPORT)])
     show(f"{_INTRODUCTION}\n{CREDIT}\n")
     bundle = load_breast_cancer(as_frame=True)
     diagnosis = bundle.target.map(dict(enumerate(bundle.target_names.tolist())))
     model = RuleClassifier(max_conditions=10, event="malignant", loss=5)
     study = run_study(bundle.data, diagnosis.rename("diagnosis"), model)
     show(str(study))
+    if study.interrupted:
+        raise typer.Exit(INTERRUPTED)
     say("Drawing the report...")
-    report = _free_name(folder)
+    report = free_name(folder / _REPORT)
     replace(study, notices=(CREDIT, *study.notices)).write_report(report, command="steelyard demo")
     show("\nOn your own table: steelyard fit DATA --target COLUMN --report study.html")
     show(f"The report is in {report}. Open it in a browser.")
-
-
-def _free_name(folder: Path) -> Path:
-    names = (folder / f"{_STEM}{f'-{n}' if n > 1 else ''}.html" for n in count(1))
-    return next(name for name in names if not (name.exists() or name.is_symlink()))

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
+from steelyard.checks import MAX_FOLDS
 from steelyard.cli import fit_kex
 from steelyard.cli.cluster import SchedulerOption, training_reader
 from steelyard.cli.fit_options import (
@@ -26,23 +27,21 @@ from steelyard.cli.options import (
     LossOption,
     SeedOption,
     TargetOption,
+    WeightKind,
+    WeightKindOption,
+    WeightsOption,
     option,
     with_option_groups,
 )
-from steelyard.cli.terminal import say, show
-from steelyard.errors import InputError, collect_notices, match_name, notify
-from steelyard.files import check_outputs
+from steelyard.cli.terminal import INTERRUPTED, say, show
+from steelyard.errors import collect_notices, match_name, notify
+from steelyard.files import check_outputs, free_name
 from steelyard.tables import Field, Kind, make_table
 
 
 class Method(StrEnum):
     RULES = "rules"
     KEX = "kex"
-
-
-class WeightKind(StrEnum):
-    FREQUENCY = "frequency"
-    SURVEY = "survey"
 
 
 @dataclass(frozen=True)
@@ -57,13 +56,11 @@ class Learning:
     ] = None
     miss_cost: Annotated[float | None, option("N", "A miss costs so many false alarms.")] = None
     loss: LossOption = None
-    weights: Annotated[str | None, option("COL", "A column of row weights.")] = None
-    weight_kind: Annotated[
-        WeightKind, typer.Option(help="Counts of cases, or sampling weights.")
-    ] = WeightKind.FREQUENCY
+    weights: WeightsOption = None
+    weight_kind: WeightKindOption = WeightKind.SURVEY
     groups: GroupsOption = None
     folds: Annotated[
-        int | None, option("N", "Default: 5, or one split of a large table.", min=2)
+        int | None, option("N", "Default: 5, or one split of a large table.", min=2, max=MAX_FOLDS)
     ] = None
     seed: SeedOption = 0
     jobs: JobsOption = None
@@ -106,8 +103,6 @@ def command(
     """Learn rules from a table, and measure their error against four baselines."""
     check_outputs([output, report], [*files_of(data), *files_of(testing.test)])
     refuse_options(*((rules, Method.RULES) if learning.method is Method.KEX else (kex, Method.KEX)))
-    if learning.weight_kind is WeightKind.SURVEY and learning.weights is None:
-        raise InputError("--weight-kind survey needs --weights, the column that holds them.")
     with training_reader(data, scheduler, learning.jobs) as read:
         with collect_notices() as notices:
             training = read(data, target, reading, learning.weights, learning.groups)
@@ -116,10 +111,12 @@ def command(
         for notice in notices:
             notify(notice)
         study = _run(training, model, test, testing)
-    if output:  # first, so that nothing after it can lose the model
-        study.knowledge_base.save(output)
-        say(f"Wrote {output}.")
+    if study.interrupted:  # unfinished work replaces no file
+        output, report = (path and free_name(path, "-interrupted") for path in (output, report))
     try:
+        if output:  # first, so that nothing after it can lose the model
+            study.knowledge_base.save(output)
+            say(f"Wrote {output}.")
         if report:
             noted = (*notices, *study.notices)
             study = replace(study, notices=noted, other_columns=_columns_named(notices))
@@ -127,6 +124,8 @@ def command(
             say(f"Wrote {report}.")
     finally:
         _show(study)
+    if study.interrupted:
+        raise typer.Exit(INTERRUPTED)
 
 
 def _make_model(

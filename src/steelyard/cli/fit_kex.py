@@ -9,7 +9,7 @@ import pandas as pd
 import typer
 
 from steelyard.cli.options import option
-from steelyard.cli.terminal import format_table, say
+from steelyard.cli.terminal import format_table, say, write
 from steelyard.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class LiveTable:
         lines, (width, height) = text.splitlines(), shutil.get_terminal_size()
         if lines and len(lines) < height:
             if self._lines_drawn:
-                print(f"\x1b[{self._lines_drawn}F\x1b[J", end="", file=sys.stderr)
+                write(sys.stderr, f"\x1b[{self._lines_drawn}F\x1b[J")
             say("\n".join(line[:width] for line in lines))
             self._lines_drawn = len(lines)
         else:

@@ -1,16 +1,20 @@
 """Results on standard output; notices and progress on standard error. Users' text stays text."""
 
+import os
 import re
 import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 from rich.cells import cell_len
 
 from steelyard import progress
 from steelyard.errors import handle_notices
+
+INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 
 # Control characters could move the cursor or recolour the terminal; the rest reorder text.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -26,13 +30,28 @@ def printable(text: str) -> str:
 def show(text: str = "") -> None:
     """Print a result."""
     _clear_progress()
-    print(printable(text), flush=True)
+    write(sys.stdout, printable(text) + "\n")
 
 
 def say(text: str) -> None:
     """Print a notice or an error."""
     _clear_progress()
-    print(printable(text), file=sys.stderr, flush=True)
+    write(sys.stderr, printable(text) + "\n")
+
+
+def write(stream: TextIO, text: str) -> None:
+    """The work goes on when a reader such as `head` has left, as files may yet be due."""
+    try:
+        print(text, end="", file=stream, flush=True)
+    except OSError as error:
+        discard(stream)
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a stream nowhere, so that not even the flush at exit can fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
@@ -49,7 +68,7 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int
 
 def _clear_progress() -> None:
     if sys.stderr.isatty():
-        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        write(sys.stderr, _CLEAR_LINE)
 
 
 class _Messenger:
@@ -74,7 +93,7 @@ class _Messenger:
         line = printable(f"{stage}: {done:,.0f}" + (f" of {total:,.0f}" if total else ""))
         live = sys.stderr.isatty()
         self._next_update = now + (0.1 if live else _SECONDS_BETWEEN_LOG_LINES)
-        print(_CLEAR_LINE + line if live else line + "\n", end="", file=sys.stderr, flush=True)
+        write(sys.stderr, _CLEAR_LINE + line if live else line + "\n")
 
 
 @contextmanager

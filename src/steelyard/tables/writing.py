@@ -4,8 +4,10 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -62,9 +64,15 @@ def write_table(frames: Frames, path: PathLike | None = None) -> None:
 def write_sheets(sheets: Mapping[str, Frames], path: PathLike) -> None:
     """Write an xlsx workbook. Sheets' names are cut to what spreadsheets allow."""
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
-    with replacing(path) as scratch, Workbook(scratch, options) as book:
+    # After a failure, XlsxWriter leaves its temporary files behind and its archive open.
+    with (
+        replacing(path) as scratch,
+        TemporaryDirectory(prefix="steelyard-", ignore_cleanup_errors=True) as folder,
+    ):
+        book = Workbook(archive := BytesIO(), options | {"tmpdir": folder})
         styles = {
             str: book.add_format({"bold": True}),
             date: book.add_format({"num_format": "yyyy-mm-dd"}),
@@ -73,6 +81,11 @@ def write_sheets(sheets: Mapping[str, Frames], path: PathLike) -> None:
         for name, frames in sheets.items():
             taken = {sheet.name.lower() for sheet in book.worksheets()}
             _fill_sheet(book.add_worksheet(_sheet_name(name, taken)), _as_tables(frames), styles)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        scratch.write_bytes(archive.getbuffer())
 
 
 def _as_tables(frames: Frames) -> Iterator[pa.Table]:
