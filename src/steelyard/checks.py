@@ -10,11 +10,10 @@ import numpy as np
 from steelyard.errors import InputError, listing
 
 MAX_COUNT = 1_000_000_000
-MAX_FOLDS = 1_000
 MAX_REPEATS = 10_000
 # Most counts are only ceilings. These repeat the work, so time and memory grow with them.
 _LIMITS = {
-    "cv": MAX_FOLDS,
+    "cv": 1_000,
     "resamples": MAX_REPEATS,
     "n_resamples": MAX_REPEATS,
     "n_shuffles": MAX_REPEATS,

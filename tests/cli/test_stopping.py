@@ -54,10 +54,12 @@ def files_in(folder):
     return sorted(path.name for path in folder.rglob("*") if path.name != "temp")
 
 
-def test_an_interrupted_fit_replaces_no_file(cli, clinic, tmp_path, monkeypatch):
+def test_an_interrupted_fit_replaces_no_file(cli, clinic, tmp_path, monkeypatch, request):
     def interrupt(*arguments):
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
 
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr(SearchPath, "step", interrupt)
     monkeypatch.chdir(tmp_path)
     earlier = [Path(name) for name in ("m.json", "m-interrupted.json", "r.html")]

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
-from steelyard.checks import MAX_FOLDS
 from steelyard.cli import fit_kex
 from steelyard.cli.cluster import SchedulerOption, training_reader
 from steelyard.cli.fit_options import (
@@ -60,7 +59,7 @@ class Learning:
     weight_kind: WeightKindOption = WeightKind.SURVEY
     groups: GroupsOption = None
     folds: Annotated[
-        int | None, option("N", "Default: 5, or one split of a large table.", min=2, max=MAX_FOLDS)
+        int | None, option("N", "Default: 5, or one split of a large table.", min=2)
     ] = None
     seed: SeedOption = 0
     jobs: JobsOption = None

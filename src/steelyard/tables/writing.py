@@ -84,7 +84,7 @@ def write_sheets(sheets: Mapping[str, Frames], path: PathLike) -> None:
         try:
             book.close()
         except FileCreateError as error:
-            raise error.args[0] from None
+            raise OSError(*error.args[0].args) from None
         scratch.write_bytes(archive.getbuffer())
 
 
