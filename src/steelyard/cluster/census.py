@@ -1,6 +1,5 @@
 """The first pass, over the target and the weights: what a partition must know of the others."""
 
-import math
 import zlib
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -25,6 +24,7 @@ from steelyard.tables.dataset import (
     notify_blank_targets,
     sort_classes,
 )
+from steelyard.tables.evidence import kish_scale
 from steelyard.tables.limits import MAX_CLASSES
 
 _UNSTEADY = (
@@ -42,7 +42,7 @@ class _Count:
     totals: np.ndarray
     n_rows: int
     n_blank: int
-    moments: tuple[float, float]  # the sums of the weights and of their squares
+    moments: tuple[float, float, float]  # the largest weight; relative to it, their sum and squares
     is_whole: bool
     checksum: int
     target: str
@@ -58,6 +58,8 @@ class _Place:
     rows_before: np.ndarray
     weight_before: np.ndarray | None
     listed: np.ndarray | None
+    cases: np.ndarray | None
+    is_counts: bool
     checksum: int
 
 
@@ -71,7 +73,8 @@ class Census:
     lengths: np.ndarray  # of the partitions, with the rows that are left out
     checksums: tuple[int, ...]
     is_divisible: bool  # whether folds may divide a row's weight
-    survey_scale: float  # the factor by which the weights add up to their effective size
+    survey_scale: tuple[float, float]  # divided by one and times the other, weights are evidence
+    weight_kind: str = "frequency"
 
     def each_block(
         self, work: Callable[[Block], Any], names: Sequence[str], listed: np.ndarray | None = None
@@ -85,6 +88,7 @@ class Census:
         rows_before = self.rows.cumsum(axis=0) - self.rows
         weight_before = (self.totals.cumsum(axis=0) - self.totals).astype(np.int64)
         starts = np.r_[0, self.rows.sum(axis=1).cumsum()]
+        cases = self.outline.cases if self.source.is_grouped else None
         return [
             _Place(
                 self.classes,
@@ -92,6 +96,8 @@ class Census:
                 rows_before[n],
                 weight_before[n] if self.is_divisible else None,
                 None if listed is None else _narrow(listed[:, :, starts[n] : starts[n + 1]]),
+                None if cases is None else cases[starts[n] : starts[n + 1]],
+                self.weight_kind == "frequency",
                 checksum,
             )
             for n, checksum in enumerate(self.checksums)
@@ -101,11 +107,11 @@ class Census:
     def outline(self) -> Dataset:
         """A dataset with no columns: all that a splitter looks at."""
         roles = dask.compute(*self.source.each(partial(_roles, self.classes)))
-        ys, groups = zip(*roles, strict=True)
+        ys, weights, groups = zip(*roles, strict=True)
         y = np.concatenate(ys)
         kept = np.flatnonzero(y >= 0)
-        ones = np.broadcast_to(1.0, len(kept))
-        outline = Dataset(Table((), len(kept)), y[kept], self.classes, ones, self.target, kept)
+        described = (self.classes, np.concatenate(weights)[kept], self.target, kept)
+        outline = Dataset(Table((), len(kept)), y[kept], *described, weight_kind=self.weight_kind)
         if groups[0] is None:
             return outline
         return replace(outline, units=group_codes(pd.concat(groups), outline, len(y)))
@@ -118,9 +124,18 @@ def take_census(source: Source, is_survey: bool = False) -> Census:
     """
     if is_survey not in source.censuses:
         if is_survey:
-            scaled = source.reweighed(partial(_scale, take_census(source).survey_scale))
+            raw = replace(take_census(source), weight_kind="survey")
+            largest, scale = raw.survey_scale
+            if source.is_grouped:
+                scale = raw.outline.rescaled().weights.max()
             with collect_notices():
-                source.censuses[True] = replace(take_census(scaled), is_divisible=False)
+                is_unchanged = largest == scale and not source.is_grouped
+                scaled = (
+                    raw
+                    if is_unchanged
+                    else take_census(source.reweighed(partial(_scale, largest, scale)))
+                )
+            source.censuses[True] = replace(scaled, is_divisible=False, weight_kind="survey")
         else:
             source.censuses[False] = _join_counts(source, _count_partitions(source))
     return source.censuses[is_survey]
@@ -145,13 +160,14 @@ def _join_counts(source: Source, counts: Sequence[_Count]) -> Census:
     for number, count in enumerate(counts):
         present = [rank_of[label] for label in count.labels]
         rows[number, present], totals[number, present] = count.rows, count.totals
-    total, squares = map(math.fsum, zip(*(count.moments for count in counts), strict=True))
+    largest, sums, squares = np.transpose([count.moments for count in counts])
+    relative = largest / largest.max()
     return Census(
         *(source, classes, first.target, rows, totals),
         lengths=np.array([count.n_rows for count in counts]),
         checksums=tuple(count.checksum for count in counts),
         is_divisible=all(count.is_whole for count in counts),
-        survey_scale=total / squares,
+        survey_scale=(largest.max(), kish_scale(relative @ sums, relative**2 @ squares)),
     )
 
 
@@ -164,12 +180,12 @@ def classes_of(part: Part, classes: np.ndarray) -> np.ndarray:
     return y
 
 
-def _scale(factor: float, part: Part) -> np.ndarray:
-    return part.weights * factor
+def _scale(largest: float, factor: float, part: Part) -> np.ndarray:
+    return part.weights / largest * factor
 
 
-def _roles(classes: np.ndarray, part: Part) -> tuple[np.ndarray, pd.Series | None]:
-    return classes_of(part, classes), part.groups
+def _roles(classes: np.ndarray, part: Part) -> tuple[np.ndarray, np.ndarray, pd.Series | None]:
+    return classes_of(part, classes), part.weights, part.groups
 
 
 def _narrow(counts: np.ndarray) -> np.ndarray:
@@ -186,6 +202,7 @@ def _count_labels(part: Part) -> _Count:
     kept = (codes >= 0) & (part.weights > 0)
     weights = part.weights[kept]
     fixed, rows = fix_weights(weights), np.bincount(codes[kept], minlength=len(labels))
+    relative = weights / (largest := weights.max(initial=0))
     present = np.flatnonzero(rows)
     labels = [labels[code] for code in present]
     target = "class" if part.labels.name is None else str(part.labels.name)
@@ -197,7 +214,7 @@ def _count_labels(part: Part) -> _Count:
         np.bincount(codes[kept], fixed)[present],
         len(codes),
         int(np.sum(codes < 0)),
-        (float(weights.sum()), float(np.square(weights).sum())),
+        (largest, relative.sum(), relative @ relative),
         np.array_equal(fixed, np.rint(fixed)),
         _checksum(part),
         target,
@@ -215,4 +232,5 @@ def _work_on_block(work: Callable[[Block], Any], place: _Place, part: Part) -> A
         raise InputError(_UNSTEADY)
     # Copies, since arrays may arrive read-only, for which kernels would be compiled again.
     before = deepcopy((place.rows_before, place.weight_before))
-    return work(Block(frame, y, fix_weights(weights), *before, place.listed))
+    cases = weights if place.cases is None and place.is_counts else place.cases
+    return work(Block(frame, y, fix_weights(weights), *before, place.listed, cases))

@@ -39,6 +39,7 @@ class Source:
     roles: tuple[Any, ...]
     header: pd.DataFrame  # the table with no rows
     reweighings: tuple[Reweigh, ...] = ()
+    is_screened: bool = False  # for identifiers and copies
     censuses: dict[bool, Any] = field(default_factory=dict, init=False)  # see `take_census`
 
     @property

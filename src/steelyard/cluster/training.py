@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import dask
@@ -16,9 +16,11 @@ from steelyard.cluster.rows import FEW_BLOCKS, add_up, count_workers, hold
 from steelyard.cluster.source import task
 from steelyard.errors import collect_notices, notify
 from steelyard.induction.blocks import Block, Fold, sample_block
-from steelyard.induction.rows import Rows
+from steelyard.induction.rows import Rows, add
 from steelyard.induction.training import ROWS_PER_BLOCK, TrainingRows, sample_strides
-from steelyard.tables import Column, Field, Kind, Table, conform_table, make_table
+from steelyard.knowledge.remembering import Extremes
+from steelyard.tables import Column, Dataset, Field, Kind, Table, conform_table, make_table
+from steelyard.tables.copies import screened_rows
 from steelyard.tables.dataset import check_finite
 from steelyard.tables.kinds import factorize
 
@@ -49,6 +51,7 @@ class SpreadTraining(TrainingRows):
 
     rows: StreamedRows
     drawn: dict[int, TrainingRows]
+    surveyed: dict[str, Extremes]
 
     def sample(self, most_rows: int, seed: int = 0) -> TrainingRows:
         if seed == 0 and most_rows in self.drawn:
@@ -57,6 +60,9 @@ class SpreadTraining(TrainingRows):
 
     def rows_with(self, fields: Sequence[Field]) -> Rows:
         return replace(self.rows, fields=tuple(fields))
+
+    def extremes(self, fields: Sequence[Field]) -> list[Extremes]:
+        return [self.surveyed[field.name] for field in fields]
 
     def _over(self, rows: Rows) -> TrainingRows:
         counts = (self.class_rows, self.class_totals)
@@ -70,6 +76,8 @@ class _Survey(NamedTuple):
     is_filled: list[bool]
     notices: list[str]
     n_sampled: list[int]
+    extremes: list[Extremes]
+    screened: tuple[Any, np.ndarray]  # raw rows and their classes, of `copies.screened_rows`
 
 
 def spread_training(
@@ -79,10 +87,11 @@ def spread_training(
     sample_sizes: Sequence[int],
     inspect: Callable[[Table], None],
     n_jobs: int | None,
-) -> TrainingRows:
+) -> tuple[TrainingRows, Dataset]:
     """Type the columns and draw the samples that a learner will ask for, in one pass.
 
-    `inspect` sees each partition. Its notices about the largest one are passed on.
+    `inspect` sees each partition. Its notices about the largest one are passed on. Also returns
+    the sample in which to look for identifiers and copies.
     """
     class_rows = census.rows.sum(axis=0)
     is_small = class_rows.sum() <= max(sample_sizes)
@@ -90,7 +99,7 @@ def spread_training(
     # The arguments of `sample_block`, seeded as in `TrainingRows.sample`. None keeps every row.
     plans: list[Any] = [(sample_strides(class_rows, size), size) for size in sizes] or [None]
     progress.announce("Reading the table.")
-    work = partial(_survey_block, plans, inspect)
+    work = partial(_survey_block, plans, inspect, int(class_rows.sum()))
     found = dask.persist(*census.each_block(work, census.source.names, listed))
     surveys: tuple[_Survey, ...] = dask.compute(*map(task(_pick, 0), found))
     for notice in surveys[np.argmax(list(filter(None, census.rows.sum(axis=1))))].notices:
@@ -98,29 +107,43 @@ def spread_training(
     fields = _settle_fields(surveys, census)
     streamed = StreamedRows(census, fields, listed, n_jobs)
     described = (fields, census.classes, census.target, class_rows, census.totals.sum(axis=0))
-    whole = SpreadTraining(streamed, *described, folds, {})
+    extremes = reduce(add, (survey.extremes for survey in surveys))
+    whole = SpreadTraining(
+        streamed, *described, folds, {}, dict(zip(census.source.names, extremes, strict=True))
+    )
+    frames, ys = zip(*(survey.screened for survey in surveys), strict=True)
+    with collect_notices():
+        table, y = (
+            join_tables([conform_table(frame, fields) for frame in frames]),
+            np.concatenate(ys),
+        )
+    screened = Dataset(table, y, census.classes, np.ones(len(y)), census.target, np.arange(len(y)))
     held = [
         _gather(found, 1 + n, [survey.n_sampled[n] for survey in surveys], fields, n_jobs)
         for n in range(len(plans))
     ]
     if is_small:
-        return whole._over(held[0])
+        return whole._over(held[0]), screened
     drawn = {size: whole._over(rows).recounted() for size, rows in zip(sizes, held, strict=True)}
-    return replace(whole, drawn=drawn)
+    return replace(whole, drawn=drawn), screened
 
 
 def _pick(position: int, found: tuple[Any, ...]) -> Any:
     return found[position]
 
 
-def _survey_block(plans: list[Any], inspect: Callable[[Table], None], block: Block) -> tuple:
+def _survey_block(
+    plans: list[Any], inspect: Callable[[Table], None], n_rows: int, block: Block
+) -> tuple:
     table = make_table(block.table)
     check_finite(table)
     with collect_notices() as notices:
         inspect(table)
     samples = [block if plan is None else sample_block(block, *plan) for plan in plans]
     is_filled = [column.kind is Kind.ORDERED or not column.gaps.all() for column in table]
-    return _Survey(table.fields, is_filled, notices, [len(s.y) for s in samples]), *samples
+    rows = screened_rows(int(block.rows_before.sum()), len(block.y), n_rows)
+    found = list(map(Extremes.of, table)), (block.table.take(rows), block.y[rows])
+    return _Survey(table.fields, is_filled, notices, [len(s.y) for s in samples], *found), *samples
 
 
 def _settle_fields(surveys: Sequence[_Survey], census: Census) -> tuple[Field, ...]:
@@ -192,4 +215,5 @@ def _join_blocks(*blocks: Block) -> Block:
         first.rows_before.copy(),
         None if first.weight_before is None else first.weight_before.copy(),
         None if first.listed is None else np.concatenate([b.listed for b in blocks], axis=2),
+        None if first.cases is None else np.concatenate([np.asarray(b.cases) for b in blocks]),
     )

@@ -16,10 +16,12 @@ from steelyard.cluster import is_spread
 from steelyard.decisions import find_event, make_losses
 from steelyard.estimators import screening
 from steelyard.estimators.splitting import are_dealt, dealt_folds, make_folds
+from steelyard.induction.blocks import Block
 from steelyard.induction.coding import ROWS_SURVEYED
 from steelyard.induction.training import TrainingRows, rows_in_memory
 from steelyard.knowledge import KnowledgeBase, Rule
-from steelyard.tables import Table
+from steelyard.knowledge.remembering import count_level_cases, remember
+from steelyard.tables import Kind, Table
 from steelyard.tables.evidence import WEIGHT_KINDS
 from steelyard.tables.frames import as_frame, is_dask
 
@@ -64,8 +66,15 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         screening.notify_sparse_classes(training)
         empty = self._empty_base(training)
         base, rules = learn(training)
-        self.knowledge_base_ = replace(empty, base=base, rules=rules)
-        screening.notify_about_rules(self.knowledge_base_, training)
+        kb, sample = replace(empty, base=base, rules=rules), training.sample(ROWS_SURVEYED)
+        screening.notify_about_rules(kb, sample)
+        names = [field.name for field in kb.fields]
+        extremes = dict(zip(names, training.extremes(kb.fields), strict=True))
+        categories = [field.name for field in kb.fields if field.kind is Kind.CATEGORY]
+        level_cases = dict(
+            zip(categories, sample.rows.sum(_count_level_cases, categories), strict=True)
+        )
+        self.knowledge_base_ = remember(kb, extremes, level_cases)
         return self
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingRows:
@@ -81,6 +90,7 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
 
     def _spread_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingRows:
         from steelyard.cluster.census import take_census
+        from steelyard.cluster.screening import screen_source
         from steelyard.cluster.source import as_source
         from steelyard.cluster.training import spread_training
 
@@ -90,9 +100,11 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
             folds, listed = dealt_folds(self.cv, seed), None
         else:
             folds, listed = make_folds(self.cv, census.outline, int(census.lengths.sum()), seed)
-        sizes = self._rows_sampled(len(source.names), len(census.classes)), screening.ROWS_SCREENED
+        sizes = self._rows_sampled(len(source.names), len(census.classes)), ROWS_SURVEYED
         inspect = screening.notify_identifiers
-        training = spread_training(census, folds, listed, sizes, inspect, self.n_jobs)
+        training, screened = spread_training(census, folds, listed, sizes, inspect, self.n_jobs)
+        if (settled := screen_source(source, self.weight_kind, screened)) is not source:
+            return self._spread_rows(settled, None, None, None)
         self._remember(training.fields, training.classes, source.is_named)
         return training
 
@@ -155,3 +167,8 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         """Each row's likeliest class or, with `loss`, its least-risk action."""
         data = self._check_input(X)
         return self.knowledge_base_.predict(data)
+
+
+def _count_level_cases(block: Block, names: list[str]) -> list[np.ndarray]:
+    cases = np.ones(len(block.y)) if block.cases is None else block.cases
+    return [count_level_cases(block.table[name], cases) for name in names]

@@ -47,6 +47,7 @@ class KexClassifier(RuleLearner):
     ----------
     knowledge_base_ : the rules
     max_length_, alpha_, n_features_ : the size that was used
+    interrupted_ : whether Ctrl-C cut the folds short
     ranked_features_ : column names, best first
     risk_table_ : a row for each size that was tried, or `None` if there was nothing to choose
     """
@@ -99,7 +100,7 @@ class KexClassifier(RuleLearner):
     def _learn(self, training: TrainingRows) -> Learned:
         criterion = options.pick(self.criterion, options.CRITERIA, "criterion")
         grid, settings = self._plan(training)
-        coded = code_rows(training)
+        coded, self.interrupted_ = code_rows(training), False
         terms = settings.make_terms(coded, None)
         if not settings.frugal:
             sizes.check_candidates(terms, grid.lengths[-1], grid.n_features[-1])
@@ -158,6 +159,7 @@ class KexClassifier(RuleLearner):
         except KeyboardInterrupt:
             if not outcomes:
                 raise
+            self.interrupted_ = True
             notify(f"Interrupted: the size is chosen from {counted(len(outcomes), 'fold')}.")
         if not outcomes:
             raise InputError("No fold has rows both to learn from and to test on. Change cv.")

@@ -62,6 +62,7 @@ class SizeSearch:
         self._folds: list[_TestedPath] = []
         self._size, self._relaxation = 0, _RELAXATIONS[0]
         self.curve: SizeCurve | None = None
+        self.interrupted = False
 
     def run(self, folds: tuple[Fold, ...], search_again: bool) -> tuple[Base, float]:
         """The base and its ridge. Unless `search_again`, the first fold's rules serve."""
@@ -75,7 +76,8 @@ class SizeSearch:
         except (_OutOfTime, KeyboardInterrupt) as stop:
             if not (whole or self._folds):
                 raise
-            cause = "reached its time limit" if isinstance(stop, _OutOfTime) else "was interrupted"
+            self.interrupted = isinstance(stop, KeyboardInterrupt)
+            cause = "was interrupted" if self.interrupted else "reached its time limit"
             notify(f"The search {cause}. These are the best rules so far.")
             path = whole if whole and not self._folds else self._folds[0].path
         stage = path.stage_within(self._size)

@@ -1,12 +1,14 @@
 """`RuleClassifier`, the default learner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from steelyard.checks import check_positive, check_whole
+from steelyard.checks import as_list, check_positive, check_whole
+from steelyard.decisions import find_event
 from steelyard.estimators.base import Learned, RuleLearner
 from steelyard.estimators.expertise import Expertise, rules_without
 from steelyard.estimators.rule_settings import LONGEST_RULE, Ceilings, make_ceilings
@@ -17,6 +19,7 @@ from steelyard.induction.additive.problem import GivenRule, Problem
 from steelyard.induction.additive.settling import prior_logits, settle
 from steelyard.induction.additive.sums import Base, code_block
 from steelyard.induction.coding import make_codebooks
+from steelyard.induction.shares import known_shares
 from steelyard.induction.training import ROWS_PER_BLOCK, TrainingRows, rows_meant
 from steelyard.knowledge.rules import conjunction_text
 
@@ -64,7 +67,13 @@ class RuleClassifier(RuleLearner):
         Held-out `log_loss`, and its `std` over the folds, for each number of `conditions` tried.
     ridge_ : float
         The penalty on the squared weights.
+    interrupted_ : bool
+        Whether Ctrl-C cut the search short.
+    edits_ : tuple of str
+        What `refit` has removed and added since the search.
     """
+
+    edits_: tuple[str, ...]
 
     def __init__(
         self,
@@ -112,13 +121,13 @@ class RuleClassifier(RuleLearner):
         )
         sample = training.sample(self._rows_sampled(len(training.fields), training.n_classes))
         problem = self._pose(sample, expertise, given)
-        base = self._search(sample, problem, ceilings)
+        base = self._search(sample, problem, ceilings, training.class_totals)
         found = map(problem.layout.conditions_of, base.found)
         rules = [*given, *(expertise.restrain(conditions, expert=False) for conditions in found)]
         # A sample that thins some classes changes only the base rule.
         logits = base.logits.copy()
         logits[0] += prior_logits(training.class_totals) - prior_logits(sample.class_totals)
-        return self._settle(training, rules, logits)
+        return self._settle(training, sample, rules, logits)
 
     def _expertise(self, training: TrainingRows) -> Expertise:
         event = self._event_position(training)
@@ -144,9 +153,13 @@ class RuleClassifier(RuleLearner):
             given=tuple(given),
         )
 
-    def _search(self, sample: TrainingRows, problem: Problem, ceilings: Ceilings) -> Base:
+    def _search(
+        self, sample: TrainingRows, problem: Problem, ceilings: Ceilings, class_totals: np.ndarray
+    ) -> Base:
         given = [rule.conditions for rule in problem.given]
-        coded = sample.rows.map(code_block, problem.layout, given)
+        coded = sample.rows.map(
+            code_block, problem.layout, given, known_shares(sample, class_totals, given)
+        )
         rarer_rows = sample.n_rows - sample.class_rows.max()
         is_large = sample.n_rows > _ROWS_FOR_ONE_SPLIT and rarer_rows > _ROWS_FOR_ONE_SPLIT / 5
         one_split = self.cv is None and is_large
@@ -157,18 +170,31 @@ class RuleClassifier(RuleLearner):
         base, self.ridge_ = search.run(
             folds, not one_split or sample.n_rows <= _ROWS_FOR_ONE_SEARCH
         )
+        self.interrupted_, self.edits_ = search.interrupted, ()
         self.size_curve_ = search.curve.to_frame() if search.curve else None
         return base
 
     def _settle(
-        self, training: TrainingRows, rules: list[GivenRule], logits: np.ndarray | None = None
+        self,
+        training: TrainingRows,
+        sample: TrainingRows,
+        rules: list[GivenRule],
+        logits: np.ndarray | None = None,
     ) -> Learned:
-        learned = settle(training, rules, self.ridge_, logits)
+        shares = known_shares(sample, training.class_totals, (rule.conditions for rule in rules))
+        learned = settle(training, rules, shares, self.ridge_, logits)
         self._fixed_rules = {conjunction_text(rule.conditions) for rule in rules if rule.is_fixed}
         return learned
 
     def refit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, remove: Any = (), add: Any = ()
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        remove: Any = (),
+        add: Any = (),
+        groups: Any = None,
     ) -> Self:
         """Remove and add rules, then fit all the weights again, with no search.
 
@@ -181,6 +207,28 @@ class RuleClassifier(RuleLearner):
         def reweigh(training: TrainingRows) -> Learned:
             expertise = self._expertise(training)
             rules = [expertise.reread(rule, rule.text in self._fixed_rules) for rule in kept]
-            return self._settle(training, expertise.read_rules(add, after=rules))
+            sample = training.sample(self._rows_sampled(len(training.fields), training.n_classes))
+            return self._settle(training, sample, expertise.read_rules(add, after=rules))
 
-        return self._fit_with(reweigh, X, y, sample_weight, None)
+        if _fixes_log_odds(add):
+            find_event(self.classes_.tolist(), self.event, "A fixed weight")
+        before = {rule.text for rule in self.knowledge_base_.rules}
+        self._fit_with(reweigh, X, y, sample_weight, groups)
+        after = {rule.text for rule in self.knowledge_base_.rules}
+        self.edits_ += tuple(f"removed {text}" for text in sorted(before - after))
+        self.edits_ += tuple(f"added {text}" for text in sorted(after - before))
+        return self
+
+    def _setting_that_needs_event(self) -> str | None:
+        if self.monotone:
+            return "monotone"
+        if _fixes_log_odds(self.expert_rules):
+            return "A fixed weight"
+        return super()._setting_that_needs_event()
+
+
+def _fixes_log_odds(rules: Any) -> bool:
+    items = list(rules.items()) if isinstance(rules, Mapping) else as_list(rules)
+    return any(
+        isinstance(item, tuple | list) and isinstance(item[-1], Real) for item in items if item
+    )

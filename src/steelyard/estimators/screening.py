@@ -8,17 +8,16 @@ from steelyard.induction.blocks import Block
 from steelyard.induction.training import TrainingRows
 from steelyard.knowledge import Gap, Interval, KnowledgeBase
 from steelyard.tables import Table
-from steelyard.tables.identifiers import identifier_reason
+from steelyard.tables.identifiers import identifier_reason, names_cases
 
 _RARE_CLASS_ROWS = 5
-ROWS_SCREENED = 50_000
 _NEAR_PERFECT = 0.95
 _ROWS_TO_JUDGE_A_LEAK = 30
 
 
 def notify_identifiers(table: Table) -> None:
     for column in table:
-        if reason := identifier_reason(column):
+        if (reason := identifier_reason(column)) and not names_cases(column):
             notify(f"Column {column.name!r} may not be worth learning from: {reason}.")
 
 
@@ -30,7 +29,7 @@ def notify_sparse_classes(training: TrainingRows) -> None:
         )
 
 
-def notify_about_rules(kb: KnowledgeBase, training: TrainingRows) -> None:
+def notify_about_rules(kb: KnowledgeBase, sample: TrainingRows) -> None:
     conditions = [condition for rule in kb.rules for condition in rule.conditions]
     if gappy := list(dict.fromkeys(c.field.name for c in conditions if isinstance(c, Gap))):
         notify(
@@ -39,7 +38,6 @@ def notify_about_rules(kb: KnowledgeBase, training: TrainingRows) -> None:
         )
     if not kb.rules:
         return
-    sample = training.sample(ROWS_SCREENED)
     predicted, errors = sample.rows.sum(_count_predictions, kb)
     if not kb.losses and not predicted.all():
         never = [name for name, n in zip(kb.class_names, predicted, strict=True) if not n]

@@ -29,6 +29,7 @@ class Block:
     rows_before: np.ndarray  # of each class, in earlier blocks
     weight_before: np.ndarray | None = None  # likewise; set if folds may divide a row's weight
     listed: np.ndarray | None = None  # the user's splits: (folds, train or test, rows) counts
+    cases: np.ndarray | None = None  # how much of one case each row is, unless that is 1
 
     def split(self, fold: Fold | None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's weight in training and in testing. `None` trains on everything."""
@@ -53,8 +54,9 @@ def sample_block(block: Block, strides: np.ndarray, seed: int) -> Block:
     dealt, rows_before = block._deal_rows(strides, 0, seed)
     rows = np.flatnonzero(dealt)
     listed = None if block.listed is None else block.listed[:, :, rows]
+    cases = None if block.cases is None else block.cases[rows]
     return Block(
-        block.table.take(rows), block.y[rows], block.weights[rows], rows_before, None, listed
+        block.table.take(rows), block.y[rows], block.weights[rows], rows_before, None, listed, cases
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from steelyard.errors import InputError
 from steelyard.induction.blocks import Block, Fold, sample_block
 from steelyard.induction.rows import MemoryRows, Rows
+from steelyard.knowledge.remembering import Extremes
 from steelyard.tables import Dataset, Field
 from steelyard.threads import spans
 
@@ -52,6 +53,13 @@ class TrainingRows:
         """The rows, of which only these columns are needed. That saves reading the others."""
         return self.rows
 
+    def extremes(self, fields: Sequence[Field]) -> list[Extremes]:
+        return self.rows.sum(find_extremes, fields)
+
+
+def find_extremes(block: Block, fields: Sequence[Field]) -> list[Extremes]:
+    return [Extremes.of(block.table[field.name]) for field in fields]
+
 
 def sample_strides(class_rows: np.ndarray, most_rows: int) -> np.ndarray:
     """For each class, one row in how many goes into a sample of about `most_rows`."""
@@ -93,6 +101,7 @@ def rows_in_memory(
     weights = fix_weights(dataset.weights)
     divisible = not keep_rows_whole and np.array_equal(weights, np.rint(weights))
     class_rows, class_totals = np.zeros(dataset.n_classes, np.int64), np.zeros(dataset.n_classes)
+    cases = None if dataset.units is None and keep_rows_whole else dataset.cases
     n_rows, blocks = len(weights), []
     n_blocks = min(math.ceil(n_rows / (rows_per_block or ROWS_PER_BLOCK)), _MOST_BLOCKS)
     for span in spans(n_rows, math.ceil(n_rows / n_blocks)):
@@ -103,6 +112,7 @@ def rows_in_memory(
             class_rows,
             class_totals.astype(np.int64) if divisible else None,
             None if listed is None else listed[:, :, span],
+            None if cases is None else cases[span],
         )
         blocks.append(block)
         rows, totals = count_classes(block)

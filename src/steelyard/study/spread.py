@@ -14,6 +14,7 @@ import pandas as pd
 
 from steelyard import progress
 from steelyard.cluster.census import Census, take_census
+from steelyard.cluster.screening import screen_source
 from steelyard.cluster.source import Source, as_source
 from steelyard.errors import InputError, collect_notices, counted, notify
 from steelyard.estimators.splitting import dealt_folds
@@ -36,7 +37,8 @@ class SpreadStudy:
     """Fits `model` at once, which gives `study`. The methods find the figures about it."""
 
     def __init__(self, model: Any, roles: Given, settings: dict[str, Any], folded: bool) -> None:
-        source, is_survey = as_source(*roles), model.weight_kind == "survey"
+        source = screen_source(as_source(*roles), model.weight_kind)
+        is_survey = model.weight_kind == "survey"
         n_folds = _count_folds(settings["cv"]) if folded else 0
         census = take_census(source, is_survey)
         lots, self._held = _make_lots(census, settings["seed"]), None

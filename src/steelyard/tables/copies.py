@@ -37,7 +37,7 @@ def row_keys(table: Table) -> np.ndarray:
 
 
 def _bits(column: Column) -> np.ndarray:
-    return (column.values + 0.0).view(np.uint64)
+    return np.where(column.gaps, np.inf, column.values + 0.0).view(np.uint64)  # NaNs differ
 
 
 @dataclass(frozen=True, eq=False)

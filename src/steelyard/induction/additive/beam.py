@@ -6,7 +6,8 @@ from steelyard.induction.additive import scan
 from steelyard.induction.additive.problem import LENGTH_CHARGE, Problem
 from steelyard.induction.additive.ramps import scan_ramps
 from steelyard.induction.additive.sums import Base, sum_by_cell
-from steelyard.induction.additive.terms import make_candidate, sizes_of
+from steelyard.induction.additive.terms import HIGH, make_candidate, sizes_of
+from steelyard.induction.coding import GAP
 from steelyard.induction.rows import Rows
 
 _WIDTH = 4
@@ -40,9 +41,8 @@ class Beam:
         scores, best = scan.scan_terms(histograms, root, self.totals[None], cells, self._limits)
         scores *= self._favour
         parents = scan.pick_best(scores.copy(), best, root, cells.terms, _WIDTH)
-        # With no gaps, a term and its opposite are one rule. Keeping the smaller means that a
-        # gap in new data gets the usual value's weight.
-        scores[0, :, 1] *= histograms[0, cells.first_cell[:-1], 0] > 0
+        # A term and its opposite are one rule, so the smaller stands for both.
+        scores[0, :, 1] *= cells.terms[best[0, :, 1], HIGH] == GAP if len(cells.terms) else 0
         return scan.pick_best(scores, best, root, cells.terms, _SINGLES_LISTED), parents
 
     def _best_ramps(self) -> np.ndarray:

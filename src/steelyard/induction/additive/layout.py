@@ -43,6 +43,7 @@ class Cells(NamedTuple):
     commonest_cell: np.ndarray  # by column; histograms skip it, and find it by subtraction
     terms: np.ndarray
     code_places: np.ndarray  # values on a scale from 0 at the column's first knot to 1 at its last
+    code_shares: np.ndarray  # of the known values' weight; above 0 at a gap if there are any
     cell_places: np.ndarray
     knot_places: np.ndarray  # (columns, knots), padded with NaN
 
@@ -62,6 +63,7 @@ class _ColumnLayout(NamedTuple):
     cell_weights: np.ndarray
     terms: np.ndarray
     code_places: np.ndarray
+    code_shares: np.ndarray
     cell_places: np.ndarray
 
 
@@ -79,7 +81,9 @@ def make_layout(codebooks: Sequence[Codebook], graded: Collection[str]) -> Layou
             places[1:] = np.interp(book.values, (found[0], found[-1]), (0.0, 1.0))
         columns.append(_lay_out_column(book, places, column, first_cell[-1], n_cuts))
         first_cell.append(first_cell[-1] + len(columns[-1].cell_places))
-    cell_of_code, cell_weights, terms, code_places, cell_places = zip(*columns, strict=True)
+    cell_of_code, cell_weights, terms, code_places, code_shares, cell_places = zip(
+        *columns, strict=True
+    )
     cells = Cells(
         first_code=np.cumsum([0, *map(len, cell_of_code)]),
         first_cell=np.array(first_cell),
@@ -88,6 +92,7 @@ def make_layout(codebooks: Sequence[Codebook], graded: Collection[str]) -> Layou
         commonest_cell=np.add(first_cell[:-1], [weights.argmax() for weights in cell_weights]),
         terms=np.concatenate(terms),
         code_places=np.concatenate(code_places),
+        code_shares=np.concatenate(code_shares),
         cell_places=np.concatenate(cell_places),
         knot_places=knot_places,
     )
@@ -123,7 +128,10 @@ def _lay_out_column(
         cells, cell_weights, cell_places = np.arange(book.n_codes), weights, places
     listed = cells[: len(book.values) + 1] if is_cut(book) else cells
     terms = _list_terms(listed, column, first, is_cut(book), bool(book.gaps > 0))
-    return _ColumnLayout((cells + first).astype(CELL), cell_weights, terms, places, cell_places)
+    shares = weights / max(book.weights.sum(), 1e-300)
+    return _ColumnLayout(
+        (cells + first).astype(CELL), cell_weights, terms, places, shares, cell_places
+    )
 
 
 @kernel

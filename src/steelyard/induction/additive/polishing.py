@@ -16,6 +16,7 @@ from steelyard.induction.additive.terms import (
     terms_of,
     with_cut,
 )
+from steelyard.induction.coding import GAP
 from steelyard.induction.rows import Rows
 from steelyard.kernels import kernel
 
@@ -102,10 +103,15 @@ def _roundest_good_cut(
 ) -> int:
     """Cuts are named by the last code below them. The good ones score within noise of the best."""
     scores, inside, top = np.zeros(len(histogram)), np.zeros(len(totals)), 0.0
+    known = 1e-9
+    for code in range(1, len(histogram)):
+        known += histogram[code, 0]
     for count in range(1, len(histogram) - 1):
         code = len(histogram) - count if is_upper else count
-        for lane in range(len(totals)):
-            inside[lane] += histogram[code, lane]
+        for lane in range(len(totals)):  # each known value brings its share of the missing ones
+            inside[lane] += (
+                histogram[code, lane] + histogram[GAP, lane] * histogram[code, 0] / known
+            )
         cut = code - is_upper
         is_near = (
             abs(np.int64(cell_of_code[cut]) - np.int64(cell_of_code[current])) <= _CELLS_EACH_WAY

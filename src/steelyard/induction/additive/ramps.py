@@ -25,23 +25,23 @@ def scan_ramps(
         if np.isnan(knots[0]):
             continue
         _sum_below_knots(histogram, cells, column, sums)
-        has_gaps = histogram[cells.first_cell[column], 0] > 0
+        missing = histogram[cells.first_cell[column]]
         for high in range(1, n_knots):
-            for form in range(0 if np.isnan(knots[high]) else high * (1 + has_gaps)):
-                low, rising = form % high, form < high
+            for low in range(0 if np.isnan(knots[high]) else high):
                 score, slope, share = _score_ramp(
-                    sums, knots, low, high, rising, totals, limits.ridge
+                    sums, knots, low, high, missing, totals, limits.ridge
                 )
                 score += width_bonus(score, high - low)
-                if score > scores[column] and slope * (2 * rising - 1) * direction >= 0:
-                    # With no gaps both directions fit alike: a new gap should get a usual value.
-                    upward = rising if has_gaps else share <= 0.55
+                if score > scores[column] and slope * direction >= 0:
                     scores[column], terms[column, COLUMN], terms[column, HOLE] = (
                         score,
                         column,
                         GRADED,
                     )
-                    terms[column, LOW], terms[column, HIGH] = (low, high) if upward else (high, low)
+                    # Both directions fit alike. The one that most rows escape reads better.
+                    terms[column, LOW], terms[column, HIGH] = (
+                        (low, high) if share <= 0.55 else (high, low)
+                    )
     return scores, terms
 
 
@@ -82,7 +82,7 @@ def _score_ramp(
     knots: np.ndarray,
     low: int,
     high: int,
-    rising: bool,
+    missing: np.ndarray,
     totals: np.ndarray,
     ridge: float,
 ) -> tuple[float, float, float]:
@@ -97,8 +97,9 @@ def _score_ramp(
         hq = (hx - start * h) * rate + h_above
         hqq = (hxx - 2 * start * hx + start * start * h) * rate * rate + h_above
         partial += (hq - hqq) / (hq + 1.0)
-        if not rising:
-            gq, hq, hqq = sums[k, end, 0] - gq, sums[k, end, 2] - hq, sums[k, end, 2] - 2 * hq + hqq
+        unknown, h_missing = hq / (sums[k, end, 2] + 1.0), missing[2 * k + 2]
+        gq += unknown * missing[2 * k + 1]
+        hq, hqq = hq + unknown * h_missing, hqq + unknown * unknown * h_missing
         own_share = hq / (totals[2 * k + 2] + 1.0)
         slope = gq - own_share * totals[2 * k + 1]
         score += slope * slope / (max(hqq - own_share * hq, 0.0) + ridge * UNIT)

@@ -14,7 +14,17 @@ from numba import types
 from numba.extending import intrinsic
 
 from steelyard.induction.additive.layout import CELL, Cells
-from steelyard.induction.additive.terms import COLUMN, FULL_DEGREE, GRADED, HIGH, HOLE, LOW, UNUSED
+from steelyard.induction.additive.terms import (
+    COLUMN,
+    FULL_DEGREE,
+    GRADED,
+    HIGH,
+    HOLE,
+    LOW,
+    NO_HOLE,
+    TOP,
+    UNUSED,
+)
 from steelyard.induction.coding import GAP
 from steelyard.kernels import kernel, summing_kernel
 
@@ -67,43 +77,78 @@ def list_cells(codes: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray]
 
 @kernel
 def find_degrees(candidates: np.ndarray, codes: np.ndarray, cells: Cells) -> np.ndarray:
-    """How far each candidate applies to each row, from 0 to `FULL_DEGREE`."""
+    """How far each candidate applies to each row, from 0 to `FULL_DEGREE`.
+
+    On a missing value, a column's terms hold to the share of known values that satisfy them.
+    """
     degrees = np.empty((len(candidates), codes.shape[1]), np.uint8)
     by_code = np.empty(len(cells.code_places), np.uint8)
     for position in range(len(candidates)):
-        degree = degrees[position]
+        degree, terms = degrees[position], candidates[position]
         degree[:] = FULL_DEGREE
-        for term in candidates[position]:
-            if term[COLUMN] == UNUSED:
+        for at in range(len(terms)):
+            column, low, high, hole = (
+                terms[at, COLUMN],
+                terms[at, LOW],
+                terms[at, HIGH],
+                terms[at, HOLE],
+            )
+            if column == UNUSED:
                 break
-            column, coded = term[COLUMN], codes[term[COLUMN]]
-            if term[HOLE] == GRADED:
-                start, end = (
-                    cells.knot_places[column, term[LOW]],
-                    cells.knot_places[column, term[HIGH]],
-                )
-                places = cells.code_places[cells.first_code[column] : cells.first_code[column + 1]]
-                slope = FULL_DEGREE / (end - start)
-                for code in range(len(places)):
-                    by_code[code] = int(
-                        min(max((places[code] - start) * slope, 0.0), FULL_DEGREE) + 0.5
+            coded, first, last = (
+                codes[column],
+                cells.first_code[column],
+                cells.first_code[column + 1],
+            )
+            shares = cells.code_shares[first:last]
+            if hole == GRADED:
+                start, end = cells.knot_places[column, low], cells.knot_places[column, high]
+                slope, mean = FULL_DEGREE / (end - start), 0.0
+                for code in range(1, last - first):
+                    exact = min(
+                        max((cells.code_places[first + code] - start) * slope, 0.0), FULL_DEGREE
                     )
-                by_code[GAP] = 0
+                    by_code[code] = int(exact + 0.5)
+                    mean += exact * shares[code]
+                by_code[GAP] = int(mean + 0.5)
                 for row in range(len(coded)):
                     degree[row] = by_code[coded[row]]
-            else:
-                low, high, hole = np.uint16(term[LOW]), np.uint16(term[HIGH]), np.uint16(term[HOLE])
+                continue
+            least, most, left_out = np.uint16(low), np.uint16(high), np.uint16(hole)
+            if shares[GAP] == 0 or high == GAP or (low == 1 and high == TOP and hole == NO_HOLE):
                 for row in range(len(coded)):
-                    holds = (coded[row] >= low) & (coded[row] <= high) & (coded[row] != hole)
-                    degree[row] *= holds
+                    degree[row] *= (
+                        (coded[row] >= least) & (coded[row] <= most) & (coded[row] != left_out)
+                    )
+                continue
+            unknown = _unknown_degree(terms, at, shares)
+            for row in range(len(coded)):
+                holds = (coded[row] >= least) & (coded[row] <= most) & (coded[row] != left_out)
+                own = np.uint16(unknown if coded[row] == GAP else FULL_DEGREE * holds)
+                degree[row] = np.uint16(degree[row] * own + FULL_DEGREE // 2) // FULL_DEGREE
     return degrees
+
+
+@kernel
+def _unknown_degree(terms: np.ndarray, at: int, shares: np.ndarray) -> int:
+    """A column's terms make one condition, whose share the first of them carries."""
+    if at and terms[at - 1, COLUMN] == terms[at, COLUMN]:
+        return FULL_DEGREE
+    share = 0.0
+    for code in range(1, len(shares)):
+        holds = True
+        for term in terms[at:]:
+            if term[COLUMN] == terms[at, COLUMN]:
+                holds &= term[LOW] <= code <= term[HIGH] and code != term[HOLE]
+        share += shares[code] * holds
+    return int(share * FULL_DEGREE + 0.5)
 
 
 @kernel
 def add_histograms(
     degrees: np.ndarray, starts: np.ndarray, listed: np.ndarray, lanes: np.ndarray, n_cells: int
 ) -> np.ndarray:
-    """The lanes summed by cell, over the rows where each degree is not 0."""
+    """The lanes summed by cell, over the rows where each degree is over a half."""
     width = lanes.shape[1]
     histograms = np.zeros((len(degrees), n_cells, width))
     chosen = np.empty(len(lanes) + 1, np.uint64)
@@ -111,7 +156,7 @@ def add_histograms(
         degree, histogram, n_chosen = degrees[parent], histograms[parent], 0
         for row in range(len(degree)):
             chosen[np.uint64(n_chosen)] = row
-            n_chosen += degree[row] != 0
+            n_chosen += degree[row] > FULL_DEGREE // 2
         for row in chosen[:n_chosen]:
             first, last = np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])
             for lane in range(0, width, 4):

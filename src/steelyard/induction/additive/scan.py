@@ -24,6 +24,7 @@ from steelyard.induction.additive.terms import (
     UNUSED,
     UPPER,
 )
+from steelyard.induction.coding import GAP
 from steelyard.kernels import kernel
 
 
@@ -57,25 +58,31 @@ def scan_terms(
         most = min(histogram[-1, 0] - 1e-6, reference[0] - least)
         for column in range(n_columns):
             allowed, sign = _allowed_sides(parents[parent], column, limits.directions)
+            missing = histogram[cells.first_cell[column]]
+            per_known = 1 / max(histogram[-1, 0] - missing[0], 1e-9)
             for row in range(cells.first_term[column], cells.first_term[column + 1]):
                 side = terms[row, SIDE]
                 low, high = np.uint64(terms[row, LOW_CELL]), np.uint64(terms[row, HIGH_CELL] + 1)
                 hole, has_hole = np.uint64(terms[row, HOLE_CELL]), np.float64(side == IS_NOT)
                 support = below[high, 0] - below[low, 0] - has_hole * histogram[hole, 0]
-                if not (allowed >> side & 1 and least <= support <= most):
+                # The degree to which the term holds on a missing value.
+                unknown = support * per_known * (side != KNOWN and terms[row, HIGH] != GAP)
+                covered = support + unknown * missing[0]
+                if not (allowed >> side & 1 and least <= support and covered <= most):
                     continue
                 score, slope = 0.0, 0.0
                 for k in range(limits.n_logits):
                     at_g, at_h = np.uint64(2 * k + 1), np.uint64(2 * k + 2)
                     g = below[high, at_g] - below[low, at_g] - has_hole * histogram[hole, at_g]
                     h = below[high, at_h] - below[low, at_h] - has_hole * histogram[hole, at_h]
-                    share = h / (reference[at_h] + 1.0)
-                    slope = g - share * reference[at_g]
-                    score += slope * slope / (h * (1 - share) + ridge)
+                    partial = unknown * missing[at_h]
+                    share = (h + partial) / (reference[at_h] + 1.0)
+                    slope = g + unknown * missing[at_g] - share * reference[at_g]
+                    score += slope * slope / (h * (1 - share) + partial * (unknown - share) + ridge)
                 own_sign = limits.directions[column] * ((side == UPPER) - (side == LOWER))
                 if slope * sign < 0 or slope * own_sign < 0:
                     continue
-                half = np.uint64(2 * support + (side & 1) > histogram[-1, 0])
+                half = np.uint64(2 * covered + (side & 1) > histogram[-1, 0])
                 if score > scores[parent, column, half] * UNIT:
                     scores[parent, column, half], best[parent, column, half] = score / UNIT, row
     return scores, best

@@ -6,7 +6,7 @@ import numpy as np
 
 from steelyard.induction.additive import newton
 from steelyard.induction.additive.problem import GivenRule, make_restraints
-from steelyard.induction.additive.sums import Base, FinalBlock, count_coverage
+from steelyard.induction.additive.sums import Base, FinalBlock, Shares, count_coverage
 from steelyard.induction.additive.terms import FULL_DEGREE, TERM
 from steelyard.induction.training import TrainingRows
 from steelyard.knowledge import Condition, Graded, Interval, Rule
@@ -16,13 +16,17 @@ _NO_WEIGHT = 1e-6
 
 
 def settle(
-    training: TrainingRows, rules: Sequence[GivenRule], ridge: float, logits: np.ndarray | None
+    training: TrainingRows,
+    rules: Sequence[GivenRule],
+    shares: Shares,
+    ridge: float,
+    logits: np.ndarray | None,
 ) -> tuple[tuple[float, ...], tuple[Rule, ...]]:
     """The base rule's weights, and the rules. `logits` is a start, with the base rule's first."""
     fields = list(dict.fromkeys(c.field for rule in rules for c in rule.conditions))
-    rows = training.rows_with(fields).map(FinalBlock, [rule.conditions for rule in rules])
-    shares = np.array([rule.penalty_share for rule in rules])
-    restraints = make_restraints(shares, ridge, [rule.limits for rule in rules])
+    rows = training.rows_with(fields).map(FinalBlock, [rule.conditions for rule in rules], shares)
+    penalties = np.array([rule.penalty_share for rule in rules])
+    restraints = make_restraints(penalties, ridge, [rule.limits for rule in rules])
     if logits is None:
         logits = np.pad(prior_logits(training.class_totals)[None], [(0, len(rules)), (0, 0)])
     start = Base(np.empty((0, 1, 4), TERM), restraints.clip(logits))
@@ -34,7 +38,7 @@ def settle(
     ).tolist()
     counts = (rows.sum(count_coverage, training.n_classes) / FULL_DEGREE).tolist()
     return tuple(weights[0]), _in_reading_order(
-        Rule(rule.conditions, weight, count, rule.expert)
+        Rule(rule.conditions, weight, count, rule.expert, tuple(shares[c] for c in rule.conditions))
         for rule, weight, count in zip(rules, weights[1:], counts[1:], strict=True)
         if rule.expert or max(map(abs, weight)) > _NO_WEIGHT
     )

@@ -4,7 +4,7 @@ A block caches the degrees and residuals of the last base that it was asked abou
 names that base in full, so a block that is lost and rebuilt gives the same answers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from steelyard.knowledge.rules import conjunction_degree
 from steelyard.tables import Table
 
 Conjunction = tuple[Condition, ...]
+Shares = Mapping[Condition, float]  # the degree to which each condition holds on an unknown value
 
 
 class Base(NamedTuple):
@@ -92,8 +93,8 @@ class FoldBlock:
 class FinalBlock:
     """All of a block's rows, under rules that are settled."""
 
-    def __init__(self, block: Block, rules: Sequence[Conjunction]) -> None:
-        self._rows = given_degrees(block.table, rules), block.y, block.weights
+    def __init__(self, block: Block, rules: Sequence[Conjunction], shares: Shares) -> None:
+        self._rows = given_degrees(block.table, rules, shares), block.y, block.weights
 
     @property
     def train(self) -> Design:
@@ -101,16 +102,18 @@ class FinalBlock:
         return Design(*self._rows)
 
 
-def code_block(block: Block, layout: Layout, given: Sequence[Conjunction]) -> CodedBlock:
+def code_block(
+    block: Block, layout: Layout, given: Sequence[Conjunction], shares: Shares
+) -> CodedBlock:
     codes = encode_table(block.table, layout.codebooks)
-    return CodedBlock(block, codes, given_degrees(block.table, given), layout.cells)
+    return CodedBlock(block, codes, given_degrees(block.table, given, shares), layout.cells)
 
 
-def given_degrees(table: Table, rules: Sequence[Conjunction]) -> np.ndarray:
+def given_degrees(table: Table, rules: Sequence[Conjunction], shares: Shares) -> np.ndarray:
     """Degrees of the base rule, then of `rules`."""
     degrees = np.full((len(rules) + 1, table.n_rows), FULL_DEGREE, np.uint8)
     for row, rule in zip(degrees[1:], rules, strict=True):
-        degree = conjunction_degree(rule, table)
+        degree = conjunction_degree(rule, table, [shares[c] for c in rule])
         row[:] = (
             degree.view(np.uint8) * FULL_DEGREE
             if degree.dtype == bool
