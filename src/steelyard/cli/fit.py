@@ -33,7 +33,7 @@ from steelyard.cli.options import (
     with_option_groups,
 )
 from steelyard.cli.terminal import INTERRUPTED, say, show
-from steelyard.errors import collect_notices, match_name, notify
+from steelyard.errors import collect_notices, loosely, match_name, notify
 from steelyard.files import check_outputs, free_name
 from steelyard.tables import Field, Kind, make_table
 
@@ -105,7 +105,11 @@ def command(
     with training_reader(data, scheduler, learning.jobs) as read:
         with collect_notices() as notices:
             training = read(data, target, reading, learning.weights, learning.groups)
-            test = None if testing.test is None else _read_test(testing.test, training, reading)
+            test = (
+                None
+                if testing.test is None
+                else _read_test(testing.test, training, reading, learning)
+            )
             model = _make_model(training, learning, rules, kex)
         for notice in notices:
             notify(notice)
@@ -148,7 +152,9 @@ def _make_model(
     return RuleClassifier(**{name: value for name, value in given.items() if value is not None})
 
 
-def _read_test(path: str, training: Training, reading: Reading) -> tuple[Any, ...]:
+def _read_test(
+    path: str, training: Training, reading: Reading, learning: Learning
+) -> tuple[Any, ...]:
     """The test file's columns, in the roles that they have in training."""
     fields = make_table(training.X).fields
     if training.weights is not None:
@@ -156,11 +162,18 @@ def _read_test(path: str, training: Training, reading: Reading) -> tuple[Any, ..
     # Columns that training left out need not be there.
     frame = read_new(path, fields, replace(reading, ignore=None), str(training.y.name))
 
+    names, groups = list(frame.columns), training.groups
+    if (
+        groups is not None
+        and not learning.groups
+        and loosely(str(groups.name)) not in map(loosely, names)
+    ):
+        groups = None  # an identifier that nobody asked for is not demanded
+
     def find(role: pd.Series | None) -> pd.Series | None:
-        names = list(frame.columns)
         return None if role is None else frame[match_name(str(role.name), names, "test column")]
 
-    return frame, find(training.y), find(training.weights), find(training.groups)
+    return frame, find(training.y), find(training.weights), find(groups)
 
 
 def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:

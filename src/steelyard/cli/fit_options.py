@@ -8,16 +8,11 @@ import pandas as pd
 import typer
 
 from steelyard.cli.options import option
+from steelyard.decisions import evident_event
 from steelyard.errors import InputError, listing, loosely, notify
 from steelyard.tables.dataset import factorize_labels
 from steelyard.tables.kinds import level_text
 from steelyard.tables.reading.options import match_names
-
-# Labels of which the second is the event, however common it is.
-_PAIRS = (
-    ("no", "yes"), ("n", "y"), ("0", "1"), ("-1", "1"), ("false", "true"), ("f", "t"),
-    ("negative", "positive"), ("neg", "pos"), ("absent", "present"),
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -85,10 +80,10 @@ def choose_event(y: pd.Series, weights: pd.Series | None, wanted: str | None) ->
     codes, labels = factorize_labels(y)
     if wanted is not None or len(labels) != 2:
         return wanted
-    forms = [loosely(level_text(label)) for label in labels]
-    if second := next((pair[1] for pair in _PAIRS if set(pair) == set(forms)), None):
-        event, why = labels[forms.index(second)], ""
+    if (evident := evident_event(labels)) is not None:
+        event, why = labels[evident], ""
     else:
+        forms = [loosely(level_text(label)) for label in labels]
         counts = pd.Series(1, y.index) if weights is None else pd.to_numeric(weights, "coerce")
         totals = [counts[codes == code].sum() for code in (0, 1)]
         rarer = int(forms[1] > forms[0] if totals[0] == totals[1] else totals[1] < totals[0])

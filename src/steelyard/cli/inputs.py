@@ -10,8 +10,16 @@ import typer
 
 from steelyard.cli.options import option
 from steelyard.errors import InputError, listing, loosely, match_name, notify
-from steelyard.tables import Field
-from steelyard.tables.identifiers import identifier_reason, may_identify
+from steelyard.tables import Column, Field
+from steelyard.tables.identifiers import (
+    identifier_reason,
+    keep_columns,
+    may_identify,
+    may_name_cases,
+    names_cases,
+    notify_set_aside,
+    repeated_identifier,
+)
 from steelyard.tables.kinds import make_column
 from steelyard.tables.reading import ReadOptions, Request, read_requested
 from steelyard.tables.reading.folders import Piece, find_pieces
@@ -119,25 +127,43 @@ def read_training(
 ) -> Training:
     """Read a file to learn from. Names match regardless of case and stray spaces."""
     frame = read_requested(data, Request(reading.options, target=target))
-    return assign_roles(frame, target, reading, weights, groups)
+    return assign_roles(frame, target, reading, weights, groups, is_whole=True)
 
 
 def assign_roles(
-    frame: pd.DataFrame, target: str, reading: Reading, weights: str | None, groups: str | None
+    frame: pd.DataFrame,
+    target: str,
+    reading: Reading,
+    weights: str | None,
+    groups: str | None,
+    is_whole: bool = False,
 ) -> Training:
+    """A sample cannot show which identifiers repeat, so only a whole table gets groups by one."""
     names = list(frame.columns)
+    keep_columns(frame, kept := match_names(reading.keep, names))
     roles = [_match_role(wanted, names, reading) for wanted in (target, weights, groups)]
     named = [name for name in roles if name is not None]
     if len(set(named)) < len(named):
         raise InputError(f"The target, weights and groups must differ, but are {listing(named)}.")
     y, row_weights, row_groups = (None if name is None else frame[name] for name in roles)
-    inputs = set_aside_identifiers(frame.drop(columns=named), reading, names)
-    return Training(inputs, y, row_weights, row_groups)
+    inputs = frame.drop(columns=named)
+    naming = _naming_cases(inputs, kept) if is_whole else []
+    if (repeated := repeated_identifier(naming)) is not None:
+        for column in naming:
+            notify_set_aside(column.name, groups is None and column is repeated)
+        inputs = inputs.drop(columns=[column.name for column in naming])
+        row_groups = frame[repeated.name] if groups is None else row_groups
+    return Training(set_aside_identifiers(inputs, reading, names), y, row_weights, row_groups)
+
+
+def _naming_cases(frame: pd.DataFrame, kept: Collection[str]) -> list[Column]:
+    suspects = (name for name in frame.columns if name not in kept and may_name_cases(name))
+    return list(filter(names_cases, (make_column(name, frame[name]) for name in suspects)))
 
 
 def set_aside_identifiers(inputs: pd.DataFrame, reading: Reading, names: list[str]) -> pd.DataFrame:
     """`names` are all the file's columns, which --keep may name."""
-    identifiers = find_identifiers(inputs, match_names(reading.keep, names))
+    identifiers = _unique_to_rows(inputs, match_names(reading.keep, names))
     for name, reason in identifiers.items():
         notify(f"Set aside {name!r}: {reason}. --keep uses it all the same.")
     return inputs.drop(columns=list(identifiers))
@@ -153,6 +179,11 @@ def _match_role(wanted: str | None, names: list[str], reading: Reading) -> str |
 
 def find_identifiers(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, str]:
     """The columns to set aside as identifiers or free text, each with the reason."""
+    repeated = {column.name: "it is an identifier" for column in _naming_cases(frame, kept)}
+    return repeated | _unique_to_rows(frame, kept)
+
+
+def _unique_to_rows(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, str]:
     suspects = (
         (n, series) for n, series in frame.items() if n not in kept and may_identify(n, series)
     )
