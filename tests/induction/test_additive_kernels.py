@@ -10,8 +10,16 @@ from steelyard.induction.additive.layout import make_layout
 from steelyard.induction.additive.projection import project
 from steelyard.induction.additive.ramps import scan_ramps, width_bonus
 from steelyard.induction.additive.signal import chance_of_no_signal
-from steelyard.induction.additive.terms import FULL_DEGREE, GRADED, make_candidate, opposite
+from steelyard.induction.additive.terms import (
+    FULL_DEGREE,
+    GRADED,
+    NO_HOLE,
+    TOP,
+    make_candidate,
+    opposite,
+)
 from steelyard.induction.coding import make_codebooks
+from steelyard.induction.shares import known_shares
 from steelyard.induction.training import rows_in_memory
 from steelyard.knowledge.rules import conjunction_degree
 from steelyard.tables import make_dataset
@@ -32,11 +40,18 @@ class Case:
                 "flag": rng.choice(["no", "yes"], N_ROWS),
             }
         ).mask(rng.random((N_ROWS, 4)) < [0.1, 0, 0.1, 0])
-        self.data = make_dataset(X, rng.integers(0, n_classes, N_ROWS), rng.integers(1, 4, N_ROWS))
+        self.data = make_dataset(
+            X,
+            rng.integers(0, n_classes, N_ROWS),
+            rng.integers(1, 4, N_ROWS),
+            weight_kind="frequency",
+        )
         self.training = training = rows_in_memory(self.data, rows_per_block=1100)
         self.layout = make_layout(make_codebooks(training), {"score", "size"})
         self.cells, self.n_logits = self.layout.cells, 1 if n_classes == 2 else n_classes
-        self.rows = training.rows.map(sums.code_block, self.layout, ()).map(sums.FoldBlock, None)
+        self.rows = training.rows.map(sums.code_block, self.layout, (), {}).map(
+            sums.FoldBlock, None
+        )
         self.singles = np.array([make_candidate([term[:4]], 3) for term in self.cells.terms])
         found = [self.singles[5], make_candidate([(0, 1, 4, GRADED)], 3), self.singles[-1]]
         self.base = sums.Base(np.array(found), rng.normal(size=(4, self.n_logits)))
@@ -51,12 +66,18 @@ class Case:
         )
         self.limits = scan.Limits(RIDGE, 5.0, self.n_logits, np.zeros(4, np.int64))
 
-    def degree(self, candidate):
+    def share(self, condition, within=1.0):
+        column = self.data.table[condition.field.name]
+        known = self.data.weights * within * ~condition.is_unknown(column)
+        return condition.degree(column) @ known / known.sum()
+
+    def exact_degree(self, candidate, within=1.0):
         conditions = self.layout.conditions_of(candidate)
-        return (
-            np.floor(conjunction_degree(conditions, self.data.table) * FULL_DEGREE + 0.5)
-            / FULL_DEGREE
-        )
+        shares = [self.share(condition, within) for condition in conditions]
+        return conjunction_degree(conditions, self.data.table, shares)
+
+    def degree(self, candidate):
+        return np.floor(self.exact_degree(candidate) * FULL_DEGREE + 0.5) / FULL_DEGREE
 
     def chi_square(self, q):
         share = q @ self.h / self.h.sum(axis=0)
@@ -90,15 +111,17 @@ def test_loss_slopes_and_curvature(case):
 
 def test_the_scan_finds_each_columns_best_term_within_a_parent(case):
     parent = case.singles[-1]
-    _, scores, best = case.scan(parent)
+    inside, (_, scores, best) = case.degree(parent), case.scan(parent)
     for column in range(3):
         own = case.singles[case.cells.terms[:, 0] == column]
-        covers = [case.degree(parent) * case.degree(single) for single in own]
+        covers = [inside * case.exact_degree(single, inside) for single in own]
         expected = max(case.chi_square(q) for q in covers if q @ case.data.weights >= 5)
         assert scores[0, column].max() == pytest.approx(expected, rel=1e-4)
     top = scores.max()
     winner, *others = scan.pick_best(scores, best, parent[None], case.cells.terms, 3)
-    assert case.chi_square(case.degree(winner)) == pytest.approx(top, rel=1e-4)
+    assert case.chi_square(case.exact_degree(winner, inside) * inside) == pytest.approx(
+        top, rel=1e-4
+    )
     assert len({candidate.tobytes() for candidate in (winner, *others)}) == 3
 
 
@@ -134,7 +157,7 @@ def test_pairs_are_counted_by_popcount(case):
     n_classes = case.data.n_classes
     splits = pairs.list_splits(case.layout, N_ROWS, n_classes)
     counts, totals = case.rows.sum(pairs.count_pairs, splits, n_classes)
-    sets = np.array([case.degree(make_candidate([split[0]], 3)) for split in splits])
+    sets = np.array([case.degree(make_candidate([split[0]], 3)) // 1 for split in splits])
     by_class = np.eye(n_classes)[case.data.y] * case.data.weights[:, None]
     np.testing.assert_array_equal(counts, np.tril(np.einsum("an,nk,bn->kab", sets, by_class, sets)))
     np.testing.assert_array_equal(totals, case.data.class_totals)
@@ -142,7 +165,8 @@ def test_pairs_are_counted_by_popcount(case):
 
 def test_coverage_is_counted_by_class(case):
     rules = [case.layout.conditions_of(rule) for rule in case.base.found]
-    counted = case.training.rows.map(sums.FinalBlock, rules).sum(
+    shares = known_shares(case.training, case.training.class_totals, rules)
+    counted = case.training.rows.map(sums.FinalBlock, rules, shares).sum(
         sums.count_coverage, case.data.n_classes
     )
     by_class = np.eye(case.data.n_classes)[case.data.y] * case.data.weights[:, None]
@@ -153,8 +177,15 @@ def test_a_term_and_its_opposite_divide_the_rows(case):
     for term, single in zip(case.cells.terms[:, :4].tolist(), case.singles, strict=True):
         book = case.layout.codebooks[term[0]]
         together = case.degree(single) + case.degree(make_candidate([opposite(term, book)], 3))
-        known = ~case.data.table.columns[term[0]].gaps
-        assert together.max() == 1 and together[known].all()
+        np.testing.assert_allclose(together, 1, atol=1.01 / FULL_DEGREE)
+
+
+def test_the_search_gives_unknown_values_the_degrees_of_the_printed_rule(case):
+    band = make_candidate([(0, 3, TOP, NO_HOLE), (0, 1, 8, NO_HOLE), (2, 1, TOP, 2)], 3)
+    candidates = np.array([*case.singles, band, make_candidate([(0, 4, 1, GRADED)], 3)])
+    found = np.hstack([block.train.find_degrees(candidates) for block in case.rows.blocks])
+    expected = [case.exact_degree(candidate) * FULL_DEGREE for candidate in candidates]
+    np.testing.assert_allclose(found, expected, atol=1.0)
 
 
 @pytest.mark.parametrize("copies", [1, 10])

@@ -75,8 +75,12 @@ def held_out(training, fold):
 def test_folds_divide_weights_as_they_would_repeated_rows(seed):
     rng = np.random.default_rng(seed)
     y, weights = np.arange(40) % 3, rng.integers(1, 9, 40)
-    weighted = rows_in_memory(make_dataset(np.eye(40), y, weights), rows_per_block=9)
-    repeated = rows_in_memory(make_dataset(np.eye(40).repeat(weights, 0), y.repeat(weights)))
+    weighted = rows_in_memory(
+        make_dataset(np.eye(40), y, weights, weight_kind="frequency"), rows_per_block=9
+    )
+    repeated = rows_in_memory(
+        make_dataset(np.eye(40).repeat(weights, 0), y.repeat(weights), weight_kind="frequency")
+    )
     tests = np.array([held_out(weighted, Fold(index, 5, seed)) for index in range(5)])
     np.testing.assert_array_equal(tests.sum(axis=0), weights)
     assert np.ptp([np.bincount(y, test) for test in tests], axis=0).max() <= 1

@@ -101,7 +101,9 @@ def assert_same(found, expected):
 @given(tables(), st.integers(1, 5), st.sampled_from([0.3, 0.05]), st.integers(1, 8))
 @example(random_table(1112), 3, 0.2, 5)  # the candidates use only part of the last column
 def test_fast_path_equals_its_twin(table, max_length, alpha, min_support):
-    model = KexClassifier(max_length, alpha, min_support=min_support).fit(*table)
+    model = KexClassifier(max_length, alpha, min_support=min_support, weight_kind="frequency").fit(
+        *table
+    )
     assert_same(rules_of(model), naive_kex(*table, max_length, alpha, min_support))
 
 
@@ -116,7 +118,9 @@ def test_ranges_filter_rules_but_do_not_prune_the_search(table):
             and a.max() / totals[a.argmax()] >= 0.1
         )
 
-    model = KexClassifier(3, 0.2, max_support=25, validity=(0.6, 0.95), coverage=(0.1, 1))
+    model = KexClassifier(
+        3, 0.2, max_support=25, validity=(0.6, 0.95), coverage=(0.1, 1), weight_kind="frequency"
+    )
     assert_same(rules_of(model.fit(*table)), naive_kex(*table, 3, 0.2, 5, allowed))
 
 

@@ -75,9 +75,10 @@ def test_weights_equal_repeated_rows(patients, listed):
 def test_a_table_of_counts_works_and_survey_weights_add_no_evidence():
     X, y = pd.DataFrame({"exposed": ["no", "no", "yes", "yes"]}), [0, 1, 0, 1]
     counts = [900, 100, 500, 500]
-    model = RuleClassifier().fit(X, y, counts)
+    model = RuleClassifier(weight_kind="frequency").fit(X, y, counts)
     np.testing.assert_allclose(model.predict_proba(X)[::2, 1], [0.1, 0.5], atol=0.01)
-    assert RuleClassifier(weight_kind="survey").fit(X, y, counts).knowledge_base_.rules == ()
+    with pytest.warns(Notice, match="counts of 2,000 cases"):
+        assert RuleClassifier().fit(X, y, counts).knowledge_base_.rules == ()
 
 
 @pytest.mark.parametrize("cv", [None, GroupKFold(4)])

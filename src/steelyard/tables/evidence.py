@@ -9,7 +9,7 @@ from steelyard.errors import counted, notify
 from steelyard.tables.columns import Table
 
 WEIGHT_KINDS = ("survey", "frequency")
-_MOST_ROWS_OF_A_PERSON = 20
+_FEWEST_PERSONS, _MOST_ROWS_OF_A_PERSON = 30, 20
 _LEAST_AGREEMENT_OF_A_PERSON = 0.5
 _MOST_CELLS_A_ROW = 20
 
@@ -24,7 +24,7 @@ def weigh_evidence(
 ) -> Evidence:
     """Sampling weights are rescaled to Kish's effective size, with a group as one case.
 
-    Large groups whose rows differ in outcome are places, such as hospitals: their rows are cases.
+    Few or large groups whose rows differ in outcome are places, such as hospitals, of many cases.
     """
     cases = weights if weight_kind == "frequency" else np.ones(len(weights))
     if units is not None and not _are_places(units, y):
@@ -45,7 +45,8 @@ def kish_scale(total: float, squares: float) -> float:
 
 def _are_places(units: np.ndarray, y: np.ndarray) -> bool:
     sizes = np.bincount(units)
-    if len(units) <= _MOST_ROWS_OF_A_PERSON * np.count_nonzero(sizes):
+    n_groups = np.count_nonzero(sizes)
+    if n_groups == len(units) or _FEWEST_PERSONS <= n_groups >= len(units) / _MOST_ROWS_OF_A_PERSON:
         return False
     cells = np.unique(units * (y.max() + 1) + y, return_counts=True)[1]
     agreement = cells @ (cells - 1.0) / (sizes @ (sizes - 1.0))

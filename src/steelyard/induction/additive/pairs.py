@@ -9,6 +9,7 @@ from steelyard.induction.additive.layout import Layout
 from steelyard.induction.additive.sums import FoldBlock
 from steelyard.induction.additive.terms import (
     COLUMN,
+    FULL_DEGREE,
     HOLE,
     NO_HOLE,
     TERM,
@@ -59,7 +60,7 @@ class PairCounts(NamedTuple):
 
 def count_pairs(block: FoldBlock, splits: np.ndarray, n_classes: int) -> PairCounts:
     rows = block.train
-    sets = pack(rows.find_degrees(splits[:, :1].copy()))
+    sets = pack(rows.find_degrees(splits[:, :1].copy()) == FULL_DEGREE)
     counts = _count_pairs(sets, *class_planes(rows.y, rows.weights), n_classes)
     return PairCounts(counts, np.bincount(rows.y, rows.weights, n_classes).astype(np.float64))
 

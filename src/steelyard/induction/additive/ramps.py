@@ -19,7 +19,7 @@ def scan_ramps(
     """Each column's best score and its term, taking rows to lie at their cell's mean."""
     n_columns, n_knots = cells.knot_places.shape
     scores, terms = np.zeros(n_columns), np.zeros((n_columns, 4), TERM)
-    sums, totals = np.zeros((limits.n_logits, n_knots + 1, 5)), histogram[-1]
+    sums, totals = np.zeros((limits.n_logits, n_knots + 1, 7)), histogram[-1]
     for column in range(n_columns):
         knots, direction = cells.knot_places[column], limits.directions[column]
         if np.isnan(knots[0]):
@@ -53,26 +53,22 @@ def width_bonus(score: float, n_knots: int) -> float:
 
 @kernel
 def _sum_below_knots(histogram: np.ndarray, cells: Cells, column: int, sums: np.ndarray) -> None:
-    """Sums of g, g x, h, h x and h x x below each knot and, last, over all known values."""
+    """Sums of g, g x, h, h x, h x x, w and w x below each knot and, last, of all known values."""
     knots, last = cells.knot_places[column], cells.first_cell[column + 1]
     for k in range(len(sums)):
-        cell, g, gx, h, hx, hxx = cells.first_cell[column] + 1, 0.0, 0.0, 0.0, 0.0, 0.0
+        cell = cells.first_cell[column] + 1
+        g = gx = h = hx = hxx = w = wx = 0.0
         for knot in range(len(knots) + 1):
             while cell < last and (knot == len(knots) or cells.cell_places[cell] < knots[knot]):
-                x, slope, curve = (
-                    cells.cell_places[cell],
-                    histogram[cell, 2 * k + 1],
-                    histogram[cell, 2 * k + 2],
+                x, own = cells.cell_places[cell], histogram[cell]
+                g, gx = g + own[2 * k + 1], gx + own[2 * k + 1] * x
+                h, hx, hxx = (
+                    h + own[2 * k + 2],
+                    hx + own[2 * k + 2] * x,
+                    hxx + own[2 * k + 2] * x * x,
                 )
-                g, gx, h, hx, hxx = (
-                    g + slope,
-                    gx + slope * x,
-                    h + curve,
-                    hx + curve * x,
-                    hxx + curve * x * x,
-                )
-                cell += 1
-            for part, value in enumerate((g, gx, h, hx, hxx)):
+                w, wx, cell = w + own[0], wx + own[0] * x, cell + 1
+            for part, value in enumerate((g, gx, h, hx, hxx, w, wx)):
                 sums[k, knot, part] = value
 
 
@@ -88,6 +84,8 @@ def _score_ramp(
 ) -> tuple[float, float, float]:
     """A ramp's score, its slope, and its share of the curvature."""
     start, rate, end = knots[low], 1 / (knots[high] - knots[low]), len(knots)
+    w, wx = sums[0, high, 5] - sums[0, low, 5], sums[0, high, 6] - sums[0, low, 6]
+    unknown = 1 + ((wx - start * w) * rate - sums[0, high, 5]) / (sums[0, end, 5] + 1e-9)
     score, slope, share, partial = 0.0, 0.0, 0.0, 0.0
     for k in range(len(sums)):
         g, gx = sums[k, high, 0] - sums[k, low, 0], sums[k, high, 1] - sums[k, low, 1]
@@ -97,7 +95,7 @@ def _score_ramp(
         hq = (hx - start * h) * rate + h_above
         hqq = (hxx - 2 * start * hx + start * start * h) * rate * rate + h_above
         partial += (hq - hqq) / (hq + 1.0)
-        unknown, h_missing = hq / (sums[k, end, 2] + 1.0), missing[2 * k + 2]
+        h_missing = missing[2 * k + 2]
         gq += unknown * missing[2 * k + 1]
         hq, hqq = hq + unknown * h_missing, hqq + unknown * unknown * h_missing
         own_share = hq / (totals[2 * k + 2] + 1.0)
