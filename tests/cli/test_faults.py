@@ -1,5 +1,7 @@
 """Made-up tables and settings that could mislead `fit`, or end it in a traceback."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -56,6 +58,8 @@ def test_tiny_weights_give_the_rules_of_equal_ones(cli, data_folder):
     start = "fit", data_folder / "faults/wtiny.csv", "-t", "outcome", "--no-estimate"
     tiny, plain = (cli(*start, option, "w").out for option in ("--weights", "--ignore"))
     assert "IF " in tiny and tiny.splitlines()[2:] == plain.splitlines()[2:]
+    counted = cli(*start, "--weights", "w", "--weight-kind", "frequency")
+    assert counted.status == 2 and "only 1.6e-298 cases" in counted.err
 
 
 @pytest.mark.parametrize(
@@ -63,12 +67,14 @@ def test_tiny_weights_give_the_rules_of_equal_ones(cli, data_folder):
     [
         ("--n-rules", HUGE, "1,000,000,000"),
         ("--max-conditions", HUGE, "1,000,000,000"),
+        ("--folds", 10**9, "1,000"),
+        ("--header-row", HUGE, "1000000000"),
         ("--resamples", 10**9, "10,000"),
     ],
 )
 def test_a_count_past_its_limit_is_refused(cli, data_folder, option, value, limit):
     outcome = cli("fit", data_folder / "clinic.csv", "-t", "outcome", option, value)
-    assert outcome.status == 2 and f"to {limit}" in outcome.err
+    assert outcome.status == 2 and re.search(f"(to |<=){limit}(?!,?[0-9])", outcome.err)
 
 
 def test_any_number_of_threads_and_any_seed_work(cli, data_folder):

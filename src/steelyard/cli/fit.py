@@ -33,7 +33,7 @@ from steelyard.cli.options import (
     with_option_groups,
 )
 from steelyard.cli.terminal import INTERRUPTED, say, show
-from steelyard.errors import collect_notices, loosely, match_name, notify
+from steelyard.errors import InputError, collect_notices, loosely, match_name, notify
 from steelyard.files import check_outputs, free_name
 from steelyard.tables import Field, Kind, make_table
 
@@ -134,6 +134,12 @@ def command(
 def _make_model(
     training: Training, learning: Learning, rules: RuleOptions, kex: fit_kex.KexOptions
 ) -> Any:
+    counts = training.outcomes[1] if learning.weight_kind is WeightKind.FREQUENCY else None
+    if counts is not None and 0 < (total := pd.to_numeric(counts, "coerce").sum()) < 2:
+        raise InputError(
+            f"As counts, the weights add up to only {total:g} cases. "
+            "For sampling weights, leave out --weight-kind frequency."
+        )
     shared = {
         "event": choose_event(*training.outcomes, learning.event),
         "max_length": number_or_text(learning.max_length),

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
+from steelyard.checks import MAX_COUNT
 from steelyard.cli.options import option
 from steelyard.errors import InputError, listing, loosely, match_name, notify
 from steelyard.tables import Column, Field
@@ -58,9 +59,15 @@ class Reading:
     sheet: Annotated[str | None, option("NAME", "A workbook's sheet, or its number.")] = None
     encoding: Annotated[str | None, option("NAME", "Of a text file, such as cp1250.")] = None
     separator: Annotated[str | None, option("CHAR", "Between cells, such as ; or tab.")] = None
-    header_row: Annotated[int | None, option("N", "The row of names; 0 for none.")] = None
-    skip_rows: Annotated[int | None, option("N", "Rows to skip under the header.")] = None
-    skip_footer: Annotated[int | None, option("N", "Rows to skip at the end.")] = None
+    header_row: Annotated[
+        int | None, option("N", "The row of names; 0 for none.", max=MAX_COUNT)
+    ] = None
+    skip_rows: Annotated[
+        int | None, option("N", "Rows to skip under the header.", max=MAX_COUNT)
+    ] = None
+    skip_footer: Annotated[int | None, option("N", "Rows to skip at the end.", max=MAX_COUNT)] = (
+        None
+    )
 
     @property
     def options(self) -> ReadOptions:
