@@ -105,7 +105,7 @@ def kernels() -> None:
     """The histogram and popcount kernels alone, on one thread and one block."""
     training = rows_in_memory(make_dataset(*planted_table(32_768)), n_jobs=1)
     layout = make_layout(make_codebooks(training), ())
-    (block,) = training.rows.map(sums.code_block, layout, ()).map(sums.FoldBlock, None).blocks
+    (block,) = training.rows.map(sums.code_block, layout, (), {}).map(sums.FoldBlock, None).blocks
     root, splits = make_candidate([], 3)[None], pairs.list_splits(layout, training.n_rows, 2)
     base = sums.Base(root[:0], np.zeros((1, 1)))
     cells = training.n_rows * len(training.fields)

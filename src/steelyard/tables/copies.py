@@ -59,7 +59,8 @@ class Frequencies:
     def log_chances(self, table: Table, y: np.ndarray) -> np.ndarray:
         """Of each row within its class, were the columns independent."""
         columns = zip(table, self.values, self.log_shares, strict=True)
-        return sum(shares[values.get_indexer(_within(c, y))] for c, values, shares in columns)
+        logs = (shares[values.get_indexer(_within(c, y))] for c, values, shares in columns)
+        return sum(logs, np.zeros(len(y)))
 
 
 def _within(column: Column, y: np.ndarray) -> np.ndarray:

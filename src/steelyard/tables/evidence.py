@@ -35,7 +35,7 @@ def weigh_evidence(
         return Evidence(weights, cases)
     relative = weights / weights.max()
     totals = relative if units is None else np.bincount(units, relative)
-    return Evidence(relative * kish_scale(totals.sum(), totals @ totals), cases)
+    return Evidence(relative * kish_scale(totals.sum(), float(totals @ totals)), cases)
 
 
 def kish_scale(total: float, squares: float) -> float:
