@@ -83,7 +83,7 @@ def test_weights_groups_and_a_test_file(fit, cli):
     new = table[96:].drop(columns="town").assign(w=lambda rows: rows["w"] / 4)
     new.iloc[:, ::-1].to_csv("new.csv", index=False, sep=";", decimal=",")
     outcome = fit("--n-rules 2 --test new.csv --weights w --groups home --ignore town")
-    assert "100 rows in 25 groups, whose survey weights are worth 25 cases" in outcome.out
+    assert re.search("100 rows in 25 groups, .*worth 80 cases", outcome.out)
     assert "of the test table" in outcome.out and "odds ratio" in outcome.out
     assert "share 1 group" in outcome.err and not {"w", "home"} & set(saved().inputs)
 

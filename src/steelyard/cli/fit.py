@@ -11,7 +11,7 @@ import pandas as pd
 import typer
 
 from steelyard.cli import fit_kex
-from steelyard.cli.cluster import SchedulerOption, training_reader
+from steelyard.cli.cluster import LargeTraining, SchedulerOption, training_reader
 from steelyard.cli.fit_options import (
     RuleOptions,
     choose_event,
@@ -36,6 +36,7 @@ from steelyard.cli.terminal import INTERRUPTED, say, show
 from steelyard.errors import InputError, collect_notices, loosely, match_name, notify
 from steelyard.files import check_outputs, free_name
 from steelyard.tables import Field, Kind, make_table
+from steelyard.tables.identifiers import keep_columns, kept_columns
 
 
 class Method(StrEnum):
@@ -186,6 +187,8 @@ def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:
     from steelyard.study import run_study
 
     X, y, weights, groups = training.given
+    if isinstance(training, LargeTraining):  # Dask drops a frame's marks
+        keep_columns(X.header, kept_columns(training.X))
     return run_study(
         X,
         y,
