@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from steelyard.errors import InputError, listing
-from steelyard.tables import Field, Kind
+from steelyard.tables import Field, Kind, Notation
 from steelyard.tables.dataset import check_levels
 
 
@@ -21,10 +22,19 @@ def join_fields(fields: Sequence[Field]) -> Field:
     listings = list(dict.fromkeys(field.levels for field in fields))
     levels = set().union(*listings)
     check_levels(name, len(levels))
-    if len(listings) == 1:
-        return fields[0]
-    is_ordered = kind is Kind.ORDERED
-    return Field(name, kind, _join_orders(name, listings) if is_ordered else tuple(sorted(levels)))
+    joined = listings[0]
+    if len(listings) > 1:
+        joined = _join_orders(name, listings) if kind is Kind.ORDERED else tuple(sorted(levels))
+    missing = tuple(dict.fromkeys(c for f in fields for c in f.missing if c not in levels))
+    return Field(name, kind, joined, missing, notation=_join_notations(fields))
+
+
+def _join_notations(fields: Sequence[Field]) -> Notation:
+    """All that any partition shows. One that contradicts it is refused when it is conformed."""
+    notations, plain = dict.fromkeys(field.notation for field in fields), vars(Notation()).items()
+    shown = dict(pair for n in reversed(notations) for pair in vars(n).items() if pair not in plain)
+    labels = dict(pair for notation in notations for pair in notation.labels)
+    return replace(Notation(**shown), labels=tuple(labels.items()))
 
 
 def _join_orders(name: str, orders: list[tuple[str, ...]]) -> tuple[str, ...]:

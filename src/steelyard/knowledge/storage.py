@@ -14,7 +14,7 @@ from steelyard.files import PathLike
 from steelyard.knowledge.conditions import Interval
 from steelyard.knowledge.parsing import ConditionParser
 from steelyard.knowledge.rules import Rule
-from steelyard.tables import Field, Kind
+from steelyard.tables import Field, Kind, Notation
 from steelyard.tables.columns import BOOLEAN_LEVELS
 from steelyard.tables.limits import MAX_MODEL_BYTES
 
@@ -118,7 +118,8 @@ class _Column1(_Record):
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     """It knew nothing of usual values, and no rule applied to an unknown one: a share of 0."""
     columns = msgspec.convert(document.get("columns"), list[_Column1])
-    fields = [Field(c.name, c.kind, c.levels, c.missing) for c in columns]
+    bitwise = Notation(precision="binary")
+    fields = [Field(c.name, c.kind, c.levels, c.missing, notation=bitwise) for c in columns]
     rules = msgspec.convert(document.get("rules"), list[dict[str, Any]])
     return document | {
         "columns": msgspec.json.decode(msgspec.json.encode(fields)),

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
+from steelyard.errors import loosely
 from steelyard.tables.dates import parse_day
+from steelyard.tables.notation import Notation
 
 MISSING = -1
 BOOLEAN_LEVELS = ("false", "true")
@@ -37,7 +39,7 @@ class Field:
 
     `missing` holds the user's codes for a gap, such as "-999" or "refused".
     `usual` is the range of the training values, rounded outwards. `complete` says that none
-    was missing.
+    was missing. `notation` is how the column was written, and no part of what it is.
     """
 
     name: str
@@ -46,6 +48,13 @@ class Field:
     missing: tuple[str, ...] = ()
     usual: tuple[float, float] | None = None
     complete: bool = False
+    notation: Notation = field(default=Notation(), compare=False)
+
+    def __post_init__(self) -> None:
+        if labels := self.notation.labels:  # a level that is dropped as private takes its label
+            known = set(map(loosely, self.levels + self.missing))
+            kept = tuple((code, label) for code, label in labels if loosely(label) in known)
+            object.__setattr__(self, "notation", replace(self.notation, labels=kept))
 
     def __hash__(self) -> int:
         return hash(self.name)  # hashing every level would make conditions slow as keys

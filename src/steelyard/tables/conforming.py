@@ -1,5 +1,6 @@
 """New data, read by the fields that a model was trained on."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -8,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError, counted, listing, loosely, match_name, notify
+from steelyard.tables.attributes import attached_notations
 from steelyard.tables.columns import MISSING, TRUTH_CODES, Column, Field, Kind, Table
 from steelyard.tables.dates import parse_day, to_days
 from steelyard.tables.frames import as_frame, column_names, has_names
 from steelyard.tables.kinds import decide_kind, factorize, level_text, recode, to_floats
+from steelyard.tables.notation import Notation, check_notation
+from steelyard.tables.singles import rewiden
 
 _WIDEST_ROW = 200
+_PLAIN = Notation()
 
 
 def conform_table(data: Any, fields: Sequence[Field], inputs: Sequence[str] = ()) -> Table:
@@ -28,20 +33,23 @@ def conform_table(data: Any, fields: Sequence[Field], inputs: Sequence[str] = ()
     positions = _find_columns(frame, fields, inputs or [field.name for field in fields])
     labels = frame.columns.tolist()
     cells = frame.to_numpy()[0] if len(frame) == 1 and len(labels) <= _WIDEST_ROW else None
-    columns = []
+    columns, notations = [], attached_notations(frame)
     for field, position in zip(fields, positions, strict=True):
+        if notation := notations.get(labels[position]):
+            check_notation(field.name, notation, field.notation)
         values = None if cells is None else _plain_cell(cells[position], field)
-        columns.append(
-            Column(
-                field, conform_values(frame[labels[position]], field) if values is None else values
-            )
-        )
+        if values is None:
+            values = conform_values(frame[labels[position]], field, notation or _PLAIN)
+        columns.append(Column(field, values))
     return Table(tuple(columns), len(frame))
 
 
 def _plain_cell(cell: Any, field: Field) -> np.ndarray | None:
     """A lone row's cell, if it needs no reading. A Series for it would take longer than scoring."""
     if field.kind is Kind.NUMBER and type(cell) in (float, int, np.float64, np.int64):
+        # Taking the row out of the frame may have widened a single-precision value.
+        if math.frexp(cell)[0] * 2**24 % 1 == 0 and (cell % 0.25 or abs(cell) > 2**16):
+            return None
         return _blank_coded(np.array([cell], np.float64), field)
     if type(cell) is str and cell in field.level_codes:
         return np.array([field.level_codes[cell]], np.int32)
@@ -74,6 +82,8 @@ def _respelt(field: Field, names: list[str]) -> str:
 
 
 def _conform_column(column: Column, field: Field) -> Column:
+    if column.field.notation is not field.notation:
+        check_notation(field.name, column.field.notation, field.notation)
     if column.field == field:
         return column
     if column.kind is field.kind and not field.kind.has_levels:
@@ -81,18 +91,41 @@ def _conform_column(column: Column, field: Field) -> Column:
     if not (field.kind.has_levels and column.kind.has_levels):
         raise InputError(f"Column {field.name!r} is a {column.kind}, but was a {field.kind}.")
     known = field.level_codes | dict.fromkeys(field.missing, MISSING)
-    new_codes = [known.get(level, field.unseen) for level in column.field.levels]
+    levels = _relabel(list(column.field.levels), column.field.notation, field)
+    new_codes = [known.get(level, field.unseen) for level in levels]
     return Column(field, recode(column.values, [*new_codes, field.unseen]))
 
 
-def conform_values(series: pd.Series, field: Field) -> np.ndarray:
-    """One column's values in the form that `Column` describes for this field."""
+def conform_values(series: pd.Series, field: Field, notation: Notation = _PLAIN) -> np.ndarray:
+    """One column's values, written in `notation`, in the form that `Column` describes."""
     if not field.kind.has_levels:
-        return _blank_coded(_conform_measures(series, field), field)
+        return _blank_coded(_conform_measures(series, field, notation), field)
+    codes, texts = factorize(series, field.notation.precision == "binary")
+    texts = _relabel(texts, notation, field)
     if not field.missing:
-        return _conform_levels(*factorize(series), field)
-    codes = _conform_levels(*factorize(series), field.with_gap_levels)
+        return _conform_levels(codes, texts, field)
+    codes = _conform_levels(codes, texts, field.with_gap_levels)
     return recode(codes, [*range(field.unseen), *[MISSING] * len(field.missing), field.unseen])
+
+
+def _relabel(texts: list[str], notation: Notation, field: Field) -> list[str]:
+    """Codes or value labels, whichever the file gave, as whichever the model knows."""
+    if not (notation.labels or field.notation.labels):
+        return texts
+    labels, trained = dict(notation.labels), dict(field.notation.labels)
+    n_codes = Counter(labels.values())
+    codes = {label: code for code, label in labels.items() if n_codes[label] == 1}
+    if not field.kind.has_levels:
+        return [codes.get(text, text) for text in texts]
+    known = {*field.levels, *field.missing}
+
+    def relabel(text: str) -> str:
+        if text not in labels and text not in n_codes:
+            return text if text in known else trained.get(text, text)
+        label = text if text in n_codes else labels[text]
+        return codes[label] if label not in known and codes.get(label) in known else label
+
+    return list(map(relabel, texts))
 
 
 def _blank_coded(values: np.ndarray, field: Field) -> np.ndarray:
@@ -101,11 +134,15 @@ def _blank_coded(values: np.ndarray, field: Field) -> np.ndarray:
     return np.where(np.isin(values, list(field.gap_values.values())), np.nan, values)
 
 
-def _conform_measures(series: pd.Series, field: Field) -> np.ndarray:
-    kind = decide_kind(series)
+def _conform_measures(series: pd.Series, field: Field, notation: Notation) -> np.ndarray:
+    kind, precision = decide_kind(series), field.notation.precision
+    if kind is field.kind is Kind.DATE:
+        return to_days(series)
     if kind is field.kind:
-        return to_floats(series) if kind is Kind.NUMBER else to_days(series)
-    codes, texts = factorize(series)
+        values = to_floats(series, precision == "binary")
+        return rewiden(values) if precision == "single" and series.dtype != np.float32 else values
+    codes, texts = factorize(series, precision == "binary")
+    texts = _relabel(texts, notation, field)
     return np.array([*(_parse_cell(text, field) for text in texts), np.nan])[codes]
 
 

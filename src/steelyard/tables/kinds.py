@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from steelyard.errors import InputError
+from steelyard.tables.attributes import attached_codes, attached_notations, with_attributes
 from steelyard.tables.columns import BOOLEAN_LEVELS, MISSING, Column, Field, Kind, Table
 from steelyard.tables.dates import ISO_DATE, to_days
 from steelyard.tables.frames import as_frame, column_names
-from steelyard.tables.gap_codes import attached_codes, with_codes
+from steelyard.tables.notation import Notation
+from steelyard.tables.singles import widen
 from steelyard.threads import map_threads
 
 _KIND_OF_DTYPE = dict.fromkeys("iufm", Kind.NUMBER) | {"b": Kind.BOOLEAN, "M": Kind.DATE}
@@ -27,6 +30,10 @@ def decide_kind(series: pd.Series) -> Kind:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return Kind.ORDERED if dtype.ordered else Kind.CATEGORY
+    if _is_arrow(dtype, pa.DictionaryType):
+        return Kind.ORDERED if dtype.pyarrow_dtype.ordered else Kind.CATEGORY
+    if _is_decimal(dtype):
+        return Kind.NUMBER
     if isinstance(dtype, pd.PeriodDtype):
         return Kind.DATE
     if dtype.kind == "c":
@@ -38,13 +45,28 @@ def decide_kind(series: pd.Series) -> Kind:
     return Kind.CATEGORY
 
 
+def _is_arrow(dtype: Any, kind: type) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and isinstance(dtype.pyarrow_dtype, kind)
+
+
+def _is_decimal(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and pa.types.is_decimal(dtype.pyarrow_dtype)
+
+
+def _is_single(dtype: Any) -> bool:
+    return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) == np.float32
+
+
 def make_table(data: Any, n_jobs: int | None = 1) -> Table:
     """Typed columns from a pandas, polars, Arrow or NumPy table."""
     if isinstance(data, Table):
         return data
     frame = as_frame(data)
-    codes = attached_codes(frame)
-    columns = (with_codes(c, codes.get(c.name, ())) for c in _make_columns(frame, n_jobs))
+    codes, notations = attached_codes(frame), attached_notations(frame)
+    columns = (
+        with_attributes(column, codes.get(column.name, ()), notations.get(column.name))
+        for column in _make_columns(frame, n_jobs)
+    )
     return Table(tuple(columns), len(frame))
 
 
@@ -59,13 +81,14 @@ def _make_columns(frame: pd.DataFrame, n_jobs: int | None) -> list[Column]:
 
 
 def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf" and not _is_single(dtype)
 
 
 def make_column(name: str, series: pd.Series) -> Column:
     kind = decide_kind(series)
     if kind is Kind.NUMBER:
-        return Column(Field(name, kind), to_floats(series))
+        notation = Notation(precision="single" if _is_single(series.dtype) else "double")
+        return Column(Field(name, kind, notation=notation), to_floats(series))
     if kind is Kind.DATE:
         return Column(Field(name, kind), to_days(series))
     codes, texts = factorize(series)
@@ -80,8 +103,14 @@ def make_column(name: str, series: pd.Series) -> Column:
     return Column(field, recode(codes, [field.level_codes.get(text, MISSING) for text in texts]))
 
 
-def to_floats(series: pd.Series) -> np.ndarray:
-    """Float64 values with NaN for gaps. Durations count in days."""
+def to_floats(series: pd.Series, binary: bool = False) -> np.ndarray:
+    """Float64 values with NaN for gaps. Durations count in days. For `binary`, see `Notation`."""
+    if not binary and _is_single(series.dtype):
+        return widen(series.to_numpy(np.float32, na_value=np.nan))
+    if not binary and series.dtype == object and np.float32 in map(type, series.to_numpy()):
+        series = series.map(lambda cell: float(str(cell)) if type(cell) is np.float32 else cell)
+    if _is_decimal(series.dtype):  # Arrow's direct cast is not always the nearest double
+        return np.asarray(pa.array(series).cast(pa.string()).cast(pa.float64()))
     if series.dtype.kind == "m":
         series = series / pd.Timedelta(days=1)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
@@ -89,8 +118,10 @@ def to_floats(series: pd.Series) -> np.ndarray:
     return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def factorize(series: pd.Series) -> tuple[np.ndarray, list[str]]:
+def factorize(series: pd.Series, binary: bool = False) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the distinct values, -1 for a gap, and those values as text."""
+    if _is_arrow(series.dtype, pa.DictionaryType):
+        series = pa.array(series).to_pandas()
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, distinct = series.array.codes, series.array.categories
         if not series.dtype.ordered:
@@ -103,6 +134,8 @@ def factorize(series: pd.Series) -> tuple[np.ndarray, list[str]]:
                 f"Column {series.name!r} holds lists or other nested values. "
                 "A cell must be a number, a date or text."
             ) from None
+    if _is_single(distinct.dtype):
+        distinct = to_floats(pd.Series(distinct), binary)
     return codes, [level_text(value) for value in distinct.tolist()]
 
 

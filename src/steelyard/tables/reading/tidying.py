@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from steelyard.errors import InputError, loosely, match_name
+from steelyard.tables.attributes import attach_codes
 from steelyard.tables.columns import Field
-from steelyard.tables.gap_codes import attach_codes
 from steelyard.tables.reading.cells import Cells, notify_remarks
 from steelyard.tables.reading.formats import Customs, Format, OrText, Survey
 from steelyard.tables.reading.numerals import plain_codes
