@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from steelyard.base import TableEstimator
-from steelyard.classifiers.options import make_priors, shift_priors
-from steelyard.decisions import make_losses
+from steelyard.classifiers.options import event_losses, make_priors, shift_priors
 from steelyard.tables import Dataset, Table
 
 
@@ -16,16 +15,17 @@ class BayesRule(ClassifierMixin, TableEstimator):
 
     priors: Any
     loss: Any
+    event: Any
 
-    def _start_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
-        dataset = super()._start_fit(X, y, sample_weight)
+    def _start_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+        dataset = super()._start_fit(X, y, sample_weight, groups)
         self._set_stakes(dataset.class_totals)
         return dataset
 
     def _set_stakes(self, class_counts: np.ndarray) -> None:
         self.class_counts_ = class_counts
         self.priors_ = make_priors(self.priors, self.classes_, class_counts)
-        self.losses_ = make_losses(self.loss, self.classes_)
+        self.losses_ = event_losses(self.loss, self.classes_, self.event)
 
     def _posteriors(self, table: Table) -> np.ndarray:
         """Numbers in proportion to the probabilities under the training rows' class shares."""

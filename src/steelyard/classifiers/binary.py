@@ -11,11 +11,13 @@ from steelyard.checks import check_positive
 from steelyard.classifiers.base import BayesRule
 from steelyard.classifiers.discriminant import CONSTANT, Discriminant, contrast, score_names
 from steelyard.classifiers.encoding import common_levels
+from steelyard.decisions import find_event
 from steelyard.discretize import ChiSplit
 from steelyard.discretize.counts import count_values, cross_count
 from steelyard.errors import InputError, match_name
 from steelyard.induction.rounding import roundest
 from steelyard.knowledge import Condition, Interval, KnowledgeBase, Levels, Rule
+from steelyard.knowledge.remembering import FEWEST_CASES, Extremes, count_level_cases, remember
 from steelyard.knowledge.spelling import parse_value
 from steelyard.tables import Column, Dataset, Field, Kind, Table
 
@@ -27,25 +29,45 @@ class BinaryBayes(BayesRule):
 
     Numbers, dates and ordered levels are cut in two where the chi-square is largest, or at
     `cuts`: one number, or `{column: value}`. `smoothing` is added to every count. A gap or an
-    unseen level is no evidence. Fitted: `knowledge_base_`, which is the whole model, and its
-    linear form for rows without gaps: `discriminant_`, `coef_` and `intercept_`.
+    unseen level is no evidence, nor is a name that fewer than `min_support` cases share, which
+    could point to a person. Fitted: `knowledge_base_`, which is the whole model, and its linear
+    form for rows without gaps: `discriminant_`, `coef_` and `intercept_`.
     """
 
     def __init__(
-        self, smoothing: float = 1.0, *, cuts: Any = None, priors: Any = None, loss: Any = None
+        self,
+        smoothing: float = 1.0,
+        *,
+        cuts: Any = None,
+        min_support: float = FEWEST_CASES,
+        priors: Any = None,
+        loss: Any = None,
+        event: Any = None,
+        weight_kind: str = "survey",
     ) -> None:
         self.smoothing = smoothing
         self.cuts = cuts
+        self.min_support = min_support
         self.priors = priors
         self.loss = loss
+        self.event = event
+        self.weight_kind = weight_kind
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         check_positive(self.smoothing, "smoothing")
-        data = self._start_fit(X, y, sample_weight)
+        check_positive(self.min_support, "min_support")
+        data = self._start_fit(X, y, sample_weight, groups)
         cuts = _given_cuts(self.cuts, data.table)
-        counted = (_count_states(column, data, cuts.get(column.name)) for column in data.table)
+        cases = data.cases
+        level_cases = {
+            c.name: count_level_cases(c, cases) for c in data.table if c.kind is Kind.CATEGORY
+        }
+        is_shared = {name: n.round(6) >= self.min_support for name, n in level_cases.items()}
+        counted = (
+            _count_states(c, data, cuts.get(c.name), is_shared.get(c.name)) for c in data.table
+        )
         self._by_column = [self._rules(*each) for each in counted if len(each[0]) > 1]
-        self.knowledge_base_ = KnowledgeBase(
+        knowledge_base = KnowledgeBase(
             tuple(data.classes),
             tuple(np.log(self.priors_)),
             tuple(rule for rules in self._by_column for rule in rules),
@@ -53,13 +75,17 @@ class BinaryBayes(BayesRule):
             tuple(data.table.names),
             tuple(self.class_counts_),
             None if self.loss is None else self.losses_,
+            find_event(data.classes.tolist(), self.event),
         )
+        extremes = {column.name: Extremes.of(column) for column in data.table}
+        self.knowledge_base_ = remember(knowledge_base, extremes, level_cases)
         return self
 
     def _rules(self, states: list[Condition], counts: np.ndarray) -> list[Rule]:
         smoothed = counts + self.smoothing
         weights = np.log(smoothed / smoothed.sum(axis=0))
         lines = zip(states, weights.tolist(), counts.tolist(), strict=True)
+        # A rule holds not at all on an unknown value, which the Bayes rule simply leaves out.
         return [Rule((state,), weight, count) for state, weight, count in lines]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -102,13 +128,15 @@ def _given_cuts(cuts: Any, table: Table) -> dict[str, float]:
 
 
 def _count_states(
-    column: Column, data: Dataset, cut: float | None
+    column: Column, data: Dataset, cut: float | None, is_shared: np.ndarray | None
 ) -> tuple[list[Condition], np.ndarray]:
     """A column's states, and the rows of each class in them, as (states, classes)."""
     field, rows = column.field, (data.y, data.weights, data.n_classes)
     if cut is None and not column.kind.has_order:
-        is_boolean = column.kind is Kind.BOOLEAN
-        codes = [0, 1] if is_boolean else sorted(common_levels(column, data.weights))
+        codes = [0, 1]
+        if is_shared is not None:
+            is_named = np.append(is_shared, [False, False])[column.values]
+            codes = sorted(common_levels(column, data.weights * is_named))
         counts = cross_count(column.values + 1, field.unseen + 2, *rows)[1:][codes]
         return [Levels(field, (field.levels[code],)) for code in codes], counts
     values = np.ascontiguousarray(column.as_numbers())

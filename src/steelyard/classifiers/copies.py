@@ -11,20 +11,24 @@ from steelyard.tables import Dataset
 MOST_TRIALS = 1_000
 
 
-def merge_copies(data: Dataset) -> tuple[Dataset, np.ndarray]:
-    """One weighted row for each distinct row and class, and the number of its distinct row.
+def merge_copies(data: Dataset) -> tuple[Dataset, np.ndarray, np.ndarray]:
+    """One weighted row for each distinct row, class and group.
 
-    They come in the order of a hash, which is as good as random: the first rows are a fair
-    sample, and a file that is sorted by class wins no ties.
+    With them come the number of each one's distinct row, and how many separate rows it stands for.
+    They are in the order of a hash, which is as good as random: the first rows are a fair sample,
+    and a file that is sorted by class wins no ties.
     """
     columns = pd.DataFrame(dict(enumerate(column.values for column in data.table)), copy=False)
     hashes = pd.util.hash_pandas_object(columns, index=False).to_numpy()
     _, places = np.unique(hashes, return_inverse=True)
-    keys, merged = np.unique(places * data.n_classes + data.y, return_inverse=True)
-    members = np.empty(len(keys), np.intp)
-    members[merged] = np.arange(len(merged))
-    weights = np.bincount(merged, data.weights)
-    return replace(data.take(members), weights=weights), keys // data.n_classes
+    keys = places * data.n_classes + data.y
+    if data.units is not None:
+        keys = keys * (data.units.max() + 1) + data.units
+    _, members, merged = np.unique(keys, return_index=True, return_inverse=True)
+    counts = weights = np.bincount(merged, data.weights)
+    if data.weight_kind == "survey":
+        counts = np.maximum(1, np.bincount(merged, data.cases).round())
+    return replace(data.take(members), weights=weights), places[members], counts
 
 
 def trial_rows(n_rows: int) -> np.ndarray:

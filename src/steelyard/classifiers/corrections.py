@@ -37,10 +37,13 @@ def choose_bandwidth(space: Space, data: Dataset) -> float:
     trial = data.take(slice(MOST_TRIALS))
     points, y, n_rows = space.embed(trial.table), trial.y.astype(np.intp), len(trial.y)
     squares, later = block(points, points), slice(n_rows // 2, None)
+    if trial.units is not None and np.ptp(trial.units):
+        # A row must not be foretold by its own group.
+        squares[np.triu(trial.units[:, None] == trial.units, 1)] = np.inf
 
     def score(bandwidth: float) -> float:
         potentials = gaussian(squares.copy(), bandwidth)
-        values = np.tile(trial.class_totals / n_rows, (n_rows, 1))
+        values = np.tile(trial.class_totals / trial.weights.sum(), (n_rows, 1))
         correct(values, potentials, y, steps(0, n_rows, kernel_horizon(potentials)), False)
         foretold = np.clip(values[later], LEAST_POSTERIOR, 1.0)
         return round(brier_score(foretold, y[later], trial.weights[later]), 12)

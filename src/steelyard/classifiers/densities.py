@@ -6,6 +6,7 @@ import numpy as np
 
 from steelyard.classifiers.copies import brier_score, trial_rows
 from steelyard.distances import Points, Space, log_kernel_sums
+from steelyard.distances.tiles import Groups
 from steelyard.knowledge.scoring import softmax
 from steelyard.tables import Dataset, Table
 
@@ -36,28 +37,39 @@ class Densities:
         sums = self._log_sums(self.space.embed(table), np.array([bandwidth]))
         return softmax(sums[0])
 
-    def choose_bandwidth(self) -> float:
-        """The bandwidth with the least leave-one-out Brier score; of equals, the widest."""
+    def choose_bandwidth(self, counts: np.ndarray) -> float:
+        """The bandwidth with the least leave-one-out Brier score; of equals, the widest.
+
+        `counts` are the separate cases that each row stands for. A group is left out whole.
+        """
         trials = trial_rows(len(self.points))
         few = trials[:: max(1, len(trials) // _COARSE_TRIALS)]
-        coarse = self._best_of(spread(self.points, self.data.weights) * _COARSE, few)
-        return self._best_of(coarse * _FINE, trials)
+        coarse = self._best_of(spread(self.points, self.data.weights) * _COARSE, few, counts)
+        return self._best_of(coarse * _FINE, trials, counts)
 
-    def _best_of(self, bandwidths: np.ndarray, trials: np.ndarray) -> float:
+    def _best_of(self, bandwidths: np.ndarray, trials: np.ndarray, counts: np.ndarray) -> float:
         if len(self.points) < 2:
             return float(bandwidths[0])
         y, weights = self.data.y[trials], self.data.weights[trials]
-        sums = self._log_sums(self.points.take(trials), bandwidths, trials)
-        if self.widths is None:
-            # One copy of a row is left out. Its other copies stay, as they would for a new row.
-            copied = np.flatnonzero(weights > 1)
+        units = self.data.units
+        groups = None if units is None or not np.ptp(units) else (units[trials], units)
+        sums = self._log_sums(self.points.take(trials), bandwidths, trials, groups)
+        if groups is None:
+            # One case is left out. Those that merely look like it stay, as for a new row.
+            copied = np.flatnonzero(counts[trials] > 1)
             own = (slice(None), copied, y[copied])
-            sums[own] = np.logaddexp(sums[own], np.log(weights[copied] - 1))
+            sums[own] = np.logaddexp(
+                sums[own], np.log((weights - weights / counts[trials])[copied])
+            )
         scores = [brier_score(softmax(one), y, weights) for one in sums]
         return float(bandwidths[np.argmin(np.round(scores, 12))])
 
     def _log_sums(
-        self, queries: Points, bandwidths: np.ndarray, leave_out: np.ndarray | None = None
+        self,
+        queries: Points,
+        bandwidths: np.ndarray,
+        leave_out: np.ndarray | None = None,
+        groups: Groups | None = None,
     ) -> np.ndarray:
         def sums(some: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
             return log_kernel_sums(
@@ -69,6 +81,7 @@ class Densities:
                 log_weights=log_weights if log_weights.any() else None,
                 row_scales=self.widths,
                 leave_out=leave_out,
+                groups=groups,
                 n_jobs=self.n_jobs,
             )
 

@@ -41,15 +41,19 @@ class GaussianBayes(BayesRule):
         shrinkage: float | str = "auto",
         priors: Any = None,
         loss: Any = None,
+        event: Any = None,
+        weight_kind: str = "survey",
     ) -> None:
         self.covariance = covariance
         self.shrinkage = shrinkage
         self.priors = priors
         self.loss = loss
+        self.event = event
+        self.weight_kind = weight_kind
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self._check_options()
-        data = self._start_fit(X, y, sample_weight)
+        data = self._start_fit(X, y, sample_weight, groups)
         self.encoding_, matrix = Encoding.fit(
             data.table, data.weights, every_level=self.covariance == "spherical"
         )
@@ -73,6 +77,7 @@ class GaussianBayes(BayesRule):
         columns: Sequence[str] | None = None,
         priors: Any = "equal",
         loss: Any = None,
+        event: Any = None,
     ) -> Self:
         """The rule for known classes, which are listed in sorted order.
 
@@ -88,7 +93,7 @@ class GaussianBayes(BayesRule):
         if not len(names) == len(set(names)) == width:
             raise InputError(f"columns must give {width} different names.")
         form = {0: "spherical", 2: "pooled", 3: "per_class"}[np.ndim(covariances)]
-        model = cls(form, priors=priors, loss=loss)
+        model = cls(form, priors=priors, loss=loss, event=event)
         model._remember(tuple(Field(n, Kind.NUMBER) for n in names), labels, columns is not None)
         model._set_stakes(np.ones(n_classes))
         origin, ones = model.priors_ @ centres, np.ones(width)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from steelyard.classifiers.gaussian import GaussianBayes
-from steelyard.classifiers.options import make_priors, shift_priors
-from steelyard.decisions import label_array, make_losses
+from steelyard.classifiers.options import event_losses, make_priors, shift_priors
+from steelyard.decisions import label_array
 from steelyard.errors import InputError
 from steelyard.tables.dataset import as_labels, as_weights
 
@@ -21,7 +21,8 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     `estimator` defaults to `GaussianBayes()`; wrap a fitted one in `FrozenEstimator` to keep it.
     `loss` is in any form of `steelyard.decisions.make_losses`, and `actions` names its rows.
-    `priors` replace those under which the estimator learned.
+    `priors` replace those under which the estimator learned. A `loss` of one number is the cost of
+    missing the `event`. Weights and groups mean what they mean to the estimator.
     """
 
     def __init__(
@@ -31,11 +32,13 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         actions: Sequence[Hashable] | None = None,
         priors: Any = None,
+        event: Any = None,
     ) -> None:
         self.estimator = estimator
         self.loss = loss
         self.actions = actions
         self.priors = priors
+        self.event = event
 
     @property
     def _learner(self) -> Any:
@@ -46,13 +49,15 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags = get_tags(self._learner).input_tags
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         if not hasattr(self._learner, "predict_proba"):
             raise InputError(f"MinimumRisk needs probabilities, and {self._learner!r} gives none.")
         weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if groups is not None and has_fit_parameter(self._learner, "groups"):
+            weighting["groups"] = groups
         self.estimator_ = clone(self._learner).fit(X, y, **weighting)
         self.classes_ = self.estimator_.classes_
-        self.losses_ = make_losses(self.loss, self.classes_, self.actions)
+        self.losses_ = event_losses(self.loss, self.classes_, self.event, self.actions)
         self.actions_ = label_array(self.losses_.actions)
         if self.priors is not None:
             self._learned_priors = self._priors_of_estimator(y, sample_weight)

@@ -14,8 +14,10 @@ from steelyard.errors import InputError, counted
 from steelyard.tables import Dataset, Table
 from steelyard.threads import count_threads, spans
 
+MOST_NEIGHBOURS = 1_000_000
 # Odd, so that two classes do not tie.
 _CANDIDATES = (1, 3, 5, 7, 11, 15, 21, 31, 45, 63, 91, 127, 181, 255)
+_MOST_PASSED_OVER = 2_000
 _NEIGHBOURS_PER_BLOCK = 1 << 21
 # A tree beats the blocked search once there are about this many rows for each of 2^columns cells.
 _ROWS_PER_CELL = 100
@@ -35,27 +37,33 @@ class NearestNeighbors(BayesRule):
         scale: str = "standard",
         priors: Any = None,
         loss: Any = None,
+        event: Any = None,
+        weight_kind: str = "survey",
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.scale = scale
         self.priors = priors
         self.loss = loss
+        self.event = event
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_whole(self.n_neighbors, "n_neighbors", also=["auto"])
-        data, places = merge_copies(self._start_fit(X, y, sample_weight))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        check_whole(self.n_neighbors, "n_neighbors", most=MOST_NEIGHBOURS, also=["auto"])
+        data, places, counts = merge_copies(self._start_fit(X, y, sample_weight, groups))
         self.space_ = Space.fit(data.table, data.weights, self.scale)
         points = self.space_.embed(data.table)
         self.n_stored_ = int(places[-1]) + 1
         if self.n_stored_ < len(points):
             points = points.take(np.searchsorted(places, np.arange(self.n_stored_)))
         self._points, self._tree = points, self._grow_tree(points)
-        self._counts = sparse.csr_array((data.weights, (places, data.y)))
-        self._totals = np.bincount(places, data.weights)
+        self._ballots = sparse.csr_array((data.weights, (places, data.y)))
+        self._totals = np.bincount(places, counts)
         given = self.n_neighbors
-        self.n_neighbors_ = self._choose(data, places) if isinstance(given, str) else int(given)
+        self.n_neighbors_ = (
+            self._choose(data, places, counts) if isinstance(given, str) else int(given)
+        )
         if self.n_neighbors_ > (n_rows := max(self._totals.sum(), len(places))):
             raise InputError(f"n_neighbors is {given}, but there are {counted(n_rows, 'row')}.")
         return self
@@ -76,35 +84,42 @@ class NearestNeighbors(BayesRule):
             rows[gappy] = nearest(queries.take(gappy), self._points, k, n_jobs=self.n_jobs)[1]
         return rows
 
-    def _votes(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """The class counts of each query's `rows`, each taken to its share."""
+    def _by_stored_row(self, rows: np.ndarray, shares: np.ndarray) -> sparse.csr_array:
+        """The `shares` of each query's `rows`, as (queries, stored rows)."""
         starts = np.arange(len(rows) + 1) * rows.shape[1]
-        shape = (len(rows), len(self._points))
-        return (
-            sparse.csr_array((shares.ravel(), rows.ravel(), starts), shape) @ self._counts
-        ).toarray()
+        return sparse.csr_array((shares.ravel(), rows.ravel(), starts), (len(rows), self.n_stored_))
 
     def _posteriors(self, table: Table) -> np.ndarray:
         votes = np.empty((table.n_rows, len(self.classes_)))
         for part in spans(table.n_rows, max(1, _NEIGHBOURS_PER_BLOCK // self.n_neighbors_)):
             rows = self._nearest(self.space_.embed(table.take(part)), self.n_neighbors_)
-            votes[part] = self._votes(rows, _shares_within(self._totals[rows], self.n_neighbors_))
+            shares = _shares_within(self._totals[rows], self.n_neighbors_)
+            votes[part] = (self._by_stored_row(rows, shares) @ self._ballots).toarray()
         return votes
 
-    def _choose(self, data: Dataset, places: np.ndarray) -> int:
-        candidates = [k for k in _CANDIDATES if k * k <= 2 * data.weights.sum()] or [1]
-        trials = trial_rows(len(places))
-        own, y, weights = places[trials], data.y[trials], data.weights[trials]
-        rows = self._nearest(self._points.take(own), candidates[-1] + 1)
-        # One copy of a row is left out. Its other copies stay, as they would for a new row.
-        left_out = (rows == own[:, None]) * np.minimum(weights, 1.0)[:, None]
-        totals = self._totals[rows] - left_out
+    def _choose(self, data: Dataset, places: np.ndarray, counts: np.ndarray) -> int:
+        candidates = [k for k in _CANDIDATES if k * k <= 2 * counts.sum()] or [1]
+        trials, each = trial_rows(len(places)), np.arange(len(places))
+        y, weights = data.y[trials], data.weights[trials]
+        # A row's whole group is left out. Without groups, one case is, and those that merely look
+        # like it stay, as they would for a new row.
+        if data.units is None or not np.ptp(data.units):
+            parts = np.minimum(1, 1 / counts[trials])
+            left_out = sparse.csr_array((parts, (each[: len(y)], trials)), (len(y), len(each)))
+        else:
+            members = sparse.csr_array((np.ones(len(each)), (each, data.units)))
+            left_out = members[trials] @ members.T
+        n_passed = min(int(np.diff(left_out.indptr).max()), _MOST_PASSED_OVER)
+        rows = self._nearest(self._points.take(places[trials]), candidates[-1] + n_passed)
+        absent = left_out @ sparse.csr_array((counts, (each, places)))
+        totals = self._totals[rows] - absent[each[: len(y), None], rows].toarray()
+        ballots = sparse.csr_array((data.weights, (each, data.y)))
 
         def score(k: int) -> float:
-            shares = _shares_within(totals[:, : k + 1], k)
-            votes = self._votes(rows[:, : k + 1], shares)
-            votes[np.arange(len(y)), y] -= (shares * left_out[:, : k + 1]).sum(axis=1)
-            return round(brier_score(votes, y, weights), 12)
+            near = np.s_[:, : k + n_passed]
+            shares = self._by_stored_row(rows[near], _shares_within(totals[near].round(9), k))
+            votes = shares @ self._ballots - shares[:, places].multiply(left_out) @ ballots
+            return round(brier_score(votes.toarray(), y, weights), 12)
 
         return min(candidates, key=score)
 

@@ -1,15 +1,23 @@
-"""The priors that the classifiers share."""
+"""The priors and losses that the classifiers share."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.decisions import find_class
+from steelyard.decisions import Losses, find_class, find_event, make_losses
 from steelyard.errors import InputError, listing
 
 _TOLERANCE_OF_SUM = 1e-5
+
+
+def event_losses(loss: Any, classes: np.ndarray, event: Any, actions: Any = None) -> Losses:
+    """As `make_losses`, but one number is the cost of missing the event, which is never guessed."""
+    labels, is_number = classes.tolist(), isinstance(loss, Real) and len(classes) == 2
+    position = find_event(labels, event, "loss" if is_number else None)
+    return make_losses({labels[position]: loss} if is_number else loss, classes, actions)
 
 
 def make_priors(priors: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -30,6 +30,8 @@ class ParzenClassifier(Streaming):
         scale: str = "standard",
         priors: Any = None,
         loss: Any = None,
+        event: Any = None,
+        weight_kind: str = "survey",
         n_jobs: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
@@ -38,10 +40,12 @@ class ParzenClassifier(Streaming):
         self.scale = scale
         self.priors = priors
         self.loss = loss
+        self.event = event
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        data = self._start_fit(X, y)
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        data = self._start_fit(X, y, groups=groups)
         # Taking every row copies it, and the caller may go on to change the table.
         return self._learn(data.take(np.arange(len(data.y))), choose=True)
 
@@ -55,7 +59,9 @@ class ParzenClassifier(Streaming):
     def _learn(self, data: Dataset, choose: bool) -> Self:
         check_positive(self.bandwidth, "bandwidth", also=["auto"])
         self.decay_ = self._check_decay(count_dimensions(data.table)) if self.recursive else 0.0
-        data = data if self.recursive else merge_copies(data)[0]
+        counts = np.ones(len(data.y))
+        if not self.recursive:
+            data, _, counts = merge_copies(data)
         self._densities = Densities.fit(data, self.scale, self.n_jobs, self.decay_)
         self._set_stakes(data.class_totals)
         self.n_stored_ = len(data.y)
@@ -64,7 +70,7 @@ class ParzenClassifier(Streaming):
         if not isinstance(self.bandwidth, str):
             self.bandwidth_ = float(self.bandwidth)
         elif choose:
-            self.bandwidth_ = self._densities.choose_bandwidth()
+            self.bandwidth_ = self._densities.choose_bandwidth(counts)
         return self
 
     def _check_decay(self, dimensions: int) -> float:

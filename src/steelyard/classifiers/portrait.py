@@ -20,6 +20,7 @@ from steelyard.classifiers.margins import ORDERINGS, SOLVERS
 from steelyard.classifiers.subspaces import Portrait, Search, class_pairs, worst_duels
 from steelyard.errors import InputError, match_name, notify
 from steelyard.tables import Dataset, Table
+from steelyard.tables.limits import MAX_COLUMNS
 
 MOST_CLASSES = 100
 # Up to this size every dimension is tried, and features are dropped one at a time.
@@ -55,6 +56,8 @@ class GeneralizedPortrait(BayesRule):
         solver: str = "auto",
         priors: Any = None,
         loss: Any = None,
+        event: Any = None,
+        weight_kind: str = "survey",
     ) -> None:
         self.ordering = ordering
         self.ranking = ranking
@@ -66,10 +69,12 @@ class GeneralizedPortrait(BayesRule):
         self.solver = solver
         self.priors = priors
         self.loss = loss
+        self.event = event
+        self.weight_kind = weight_kind
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self._check_options()
-        data, _ = merge_copies(self._start_fit(X, y, sample_weight))
+        data, *_ = merge_copies(self._start_fit(X, y, sample_weight, groups))
         if data.n_classes > MOST_CLASSES:
             raise InputError(f"The portrait takes {MOST_CLASSES} classes, not {data.n_classes}.")
         encoding, matrix = Encoding.fit(data.table, data.weights, every_level=True)
@@ -92,7 +97,7 @@ class GeneralizedPortrait(BayesRule):
         check_choice(self.ordering, "ordering", ORDERINGS)
         check_choice(self.solver, "solver", SOLVERS)
         check_positive(self.C, "C", also=["auto"])
-        check_whole(self.max_features, "max_features", also=[None])
+        check_whole(self.max_features, "max_features", most=MAX_COLUMNS, also=[None])
         if isinstance(self.ranking, str) and self.ranking != "columns":
             raise InputError(f"ranking must be a list of columns or 'columns': {self.ranking!r}.")
         if not self.select and not (self.ranking is None and self.max_features is None):

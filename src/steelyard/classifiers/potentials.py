@@ -18,7 +18,7 @@ from steelyard.threads import spans
 
 # A stream's first rows are kept, and learned anew with each batch, until there are this many.
 SETTLING_ROWS = 500
-MOST_DEGREE = 20
+MOST_DEGREE, MOST_PASSES = 20, 10_000
 _BLOCK_ROWS, _SCORING_ROWS = 256, 2_048
 # The "auto" passes show about this many rows in all, in at most this many passes.
 _BUDGETS = {"probability": (10_000, 5), "error": (200_000, 100)}
@@ -45,6 +45,8 @@ class PotentialFunctions(Streaming):
         shuffle: bool = True,
         priors: Any = None,
         loss: Any = None,
+        event: Any = None,
+        weight_kind: str = "survey",
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -57,6 +59,8 @@ class PotentialFunctions(Streaming):
         self.shuffle = shuffle
         self.priors = priors
         self.loss = loss
+        self.event = event
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -65,7 +69,7 @@ class PotentialFunctions(Streaming):
         check_choice(self.rule, "rule", tuple(_BUDGETS))
         check_positive(self.bandwidth, "bandwidth", also=["auto"])
         check_whole(self.degree, "degree")
-        check_whole(self.n_passes, "n_passes", also=["auto"])
+        check_whole(self.n_passes, "n_passes", most=MOST_PASSES, also=["auto"])
         if self.degree > MOST_DEGREE:
             raise InputError(f"degree is {self.degree}. The limit is {MOST_DEGREE}.")
         if self._by_errors() and not (self.priors is None and self.loss is None):
@@ -74,9 +78,9 @@ class PotentialFunctions(Streaming):
     def _by_errors(self) -> bool:
         return self.rule == "error"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         self._check_options()
-        data = self._start_fit(X, y)
+        data = self._start_fit(X, y, groups=groups)
         if self.shuffle:
             rng = np.random.RandomState(make_seed(self.random_state))
             data = data.take(rng.permutation(len(data.y)))
@@ -110,7 +114,7 @@ class PotentialFunctions(Streaming):
     def _begin(self, data: Dataset) -> None:
         """Set the potential, and the functions to their start: 0, or the classes' shares."""
         self.n_steps_, self.n_iter_ = 0, 1
-        self._start = data.class_totals / len(data.y) * (not self._by_errors())
+        self._start = data.class_totals / data.weights.sum() * (not self._by_errors())
         if self.form == "basis":
             self._sum: Any = BasisSum(data.table, self.degree, data.n_classes)
             return

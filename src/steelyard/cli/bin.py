@@ -7,7 +7,15 @@ import pandas as pd
 import typer
 
 from steelyard.cli.inputs import DataArgument, Reading, files_of, read_training
-from steelyard.cli.options import JobsOption, TargetOption, with_option_groups
+from steelyard.cli.options import (
+    GroupsOption,
+    JobsOption,
+    TargetOption,
+    WeightKind,
+    WeightKindOption,
+    WeightsOption,
+    with_option_groups,
+)
 from steelyard.cli.terminal import format_table, show
 from steelyard.discretize import DEFAULT_DISCRETIZER, DISCRETIZERS, make_discretizer
 from steelyard.errors import match_name, notify
@@ -33,7 +41,9 @@ def command(
     group_levels: Annotated[
         bool, typer.Option("--group-levels", help="With --method kex, join levels too.")
     ] = False,
-    weights: Annotated[str | None, typer.Option(metavar="COL", help="Row frequencies.")] = None,
+    weights: WeightsOption = None,
+    weight_kind: WeightKindOption = WeightKind.SURVEY,
+    groups: GroupsOption = None,
     plot: Annotated[Path | None, typer.Option(help="Write a .png, .svg or .pdf.")] = None,
     jobs: JobsOption = None,
     *,
@@ -47,10 +57,12 @@ def command(
         check_outputs([plot], files_of(data))
     settings = {"alpha": alpha, "max_bins": max_bins, "group_levels": group_levels or None}
     given = {name: value for name, value in settings.items() if value is not None}
-    discretizer = make_discretizer(method, **given, n_jobs=jobs)
-    rows = read_training(data, target, reading, weights)
+    discretizer = make_discretizer(method, **given, weight_kind=weight_kind.value, n_jobs=jobs)
+    rows = read_training(data, target, reading, weights, groups)
     names = dict.fromkeys(match_name(name, list(rows.X)) for name in column or ())
-    tables = bin_tables(rows.X[list(names or rows.X)], rows.y, discretizer, rows.weights)
+    tables = bin_tables(
+        rows.X[list(names or rows.X)], rows.y, discretizer, rows.weights, groups=rows.groups
+    )
     shown = (counts if names else shortened(counts, _MOST_LINES) for counts in tables.values())
     show("\n\n".join(map(_format_rates, shown)))
     if plot:

@@ -13,11 +13,15 @@ from steelyard.cli.options import (
     LossOption,
     SeedOption,
     TargetOption,
+    WeightKind,
+    WeightKindOption,
+    WeightsOption,
     with_option_groups,
 )
 from steelyard.cli.terminal import show
 from steelyard.comparison import METHODS, compare_classifiers
 from steelyard.comparison.running import DEFAULT_SECONDS
+from steelyard.estimators.splitting import MOST_FOLDS
 from steelyard.files import check_outputs
 from steelyard.tables.writing import check_format, write_table
 
@@ -30,7 +34,11 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME", help=f"One or more of: {', '.join(METHODS)}. Default: all."),
     ] = None,
-    cv: Annotated[int, typer.Option("--cv", "--folds", min=2, help="The number of folds.")] = 5,
+    cv: Annotated[
+        int, typer.Option("--cv", "--folds", min=2, max=MOST_FOLDS, help="The number of folds.")
+    ] = 5,
+    weights: WeightsOption = None,
+    weight_kind: WeightKindOption = WeightKind.SURVEY,
     groups: GroupsOption = None,
     loss: LossOption = None,
     time_limit: Annotated[
@@ -47,12 +55,14 @@ def command(
     """Compare the rule learners with the classical classifiers, on the same folds."""
     check_format(output)
     check_outputs([output], files_of(data))
-    training = read_training(data, target, reading, groups=groups)
+    training = read_training(data, target, reading, weights, groups)
     result = compare_classifiers(
         training.X,
         training.y,
         [name for names in method for name in names.split(",")] if method else None,
         cv=cv,
+        sample_weight=training.weights,
+        weight_kind=weight_kind.value,
         groups=training.groups,
         loss=parse_loss(None, loss, training.y),
         time_limit=time_limit,

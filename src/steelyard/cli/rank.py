@@ -8,11 +8,22 @@ import typer
 
 from steelyard import features
 from steelyard.cli.inputs import DataArgument, Reading, files_of, read_training
-from steelyard.cli.options import JobsOption, SeedOption, TargetOption, with_option_groups
+from steelyard.cli.options import (
+    GroupsOption,
+    JobsOption,
+    SeedOption,
+    TargetOption,
+    WeightKind,
+    WeightKindOption,
+    WeightsOption,
+    with_option_groups,
+)
 from steelyard.cli.terminal import format_table, show
 from steelyard.errors import InputError, counted
+from steelyard.features.base import MOST_SHUFFLES
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS
 from steelyard.files import check_outputs
+from steelyard.tables.limits import MAX_COLUMNS
 from steelyard.tables.writing import check_format, write_table
 
 _METHOD_HELP = f"Repeat for more. Default: {' and '.join(DEFAULT_METHODS)}. {', '.join(METHODS)}."
@@ -23,7 +34,9 @@ def command(
     data: DataArgument,
     target: TargetOption,
     method: Annotated[list[str] | None, typer.Option("--method", "-m", help=_METHOD_HELP)] = None,
-    shuffles: Annotated[int, typer.Option(min=0, help="Shuffles of the labels.")] = 19,
+    shuffles: Annotated[
+        int, typer.Option(min=0, max=MOST_SHUFFLES, help="Shuffles of the labels.")
+    ] = 19,
     threshold: Annotated[
         float, typer.Option(min=0, max=1, help="Columns this near repeat each other.")
     ] = 0.2,
@@ -31,8 +44,12 @@ def command(
         float | None,
         typer.Option(min=0, max=1, metavar="ACCURACY", help="Count the columns that reach this."),
     ] = None,
-    weights: Annotated[str | None, typer.Option(metavar="COL", help="Row frequencies.")] = None,
-    top: Annotated[int | None, typer.Option(min=1, help="Print only so many columns.")] = None,
+    weights: WeightsOption = None,
+    weight_kind: WeightKindOption = WeightKind.SURVEY,
+    groups: GroupsOption = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, max=MAX_COLUMNS, help="Print only so many columns.")
+    ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the table: .csv, .xlsx, .parquet.")
@@ -51,8 +68,9 @@ def command(
     if csv and needed is not None:
         raise InputError("--needed prints a second table, so use --output in place of --csv.")
     methods = [name.strip() for names in method or DEFAULT_METHODS for name in names.split(",")]
-    training = read_training(data, target, reading, weights)
+    training = read_training(data, target, reading, weights, groups)
     shared = {"sample_weight": training.weights, "n_jobs": jobs, "random_state": seed}
+    shared |= {"weight_kind": weight_kind.value, "groups": training.groups}
     # Reading has already set aside the identifiers that the user did not ask to keep.
     shared["keep_identifiers"] = True
     ranking = features.rank_features(

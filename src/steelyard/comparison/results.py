@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from steelyard.comparison.trials import Problem, Trial
 from steelyard.decisions import Losses, make_losses
 from steelyard.errors import counted
+from steelyard.features.sampling import holds_counts
 from steelyard.knowledge.printing import align
 from steelyard.stats import sign_test
 from steelyard.study import metrics
-from steelyard.study.cases import Cases
 
 Outcome = list[Trial] | str  # or why there are none
 
@@ -20,7 +21,7 @@ COLUMNS = [
     *("wins", "losses", "p_value", "p_holm", "status"),
 ]
 FINISHED = "ok"
-_BLOCKS_FOR_COSTS = 50
+_FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +29,8 @@ class Comparison:
     """`table` has a row for each method, best first. `best` is None if no method finished.
 
     `probabilities[method]` holds the held-out probabilities of the input's `rows`, fold after
-    fold. `pairing` says what the sign tests count.
+    fold. `criterion`, "log_loss" or "cost", orders and tests the methods. `pairing` says what the
+    sign tests count.
     """
 
     table: pd.DataFrame
@@ -38,14 +40,19 @@ class Comparison:
     classes: np.ndarray
     n_folds: int
     pairing: str
+    criterion: str
 
     def __repr__(self) -> str:
         finished = self.table["status"] == FINISHED
         lines = [f"{counted(len(self.rows), 'prediction')} in {counted(self.n_folds, 'fold')}", ""]
         if self.best is not None:
-            lines += [*align([_HEADER, *map(_cells, self.table[finished].itertuples())]), ""]
+            cells = [_HEADER, *map(_cells, self.table[finished].itertuples())]
+            if self.criterion != "cost":  # it would only repeat the error
+                cells = [[*line[:4], *line[5:]] for line in cells]
+            lines += [*align(cells), ""]
             lines += [
-                f"Wins and losses are against {self.best}, and count {self.pairing}.",
+                f"Ordered by {self.criterion.replace('_', ' ')}. Wins and losses are against {self.best}, "
+                f"and count {self.pairing}.",
                 "p is the sign test's; Holm allows for the number of tests. Seconds are per fold.",
             ]
         lines += [f"{label} {why}" for label, why in self.table["status"][~finished].items()]
@@ -55,7 +62,19 @@ class Comparison:
         return self.table.to_html(border=0, escape=True, na_rep="", float_format="{:.3g}".format)
 
 
-_HEADER = ["method", "error", "AUC", "cost", "size", "seconds", "wins", "losses", "p", "Holm"]
+_HEADER = [
+    "method",
+    "error",
+    "AUC",
+    "log loss",
+    "cost",
+    "size",
+    "seconds",
+    "wins",
+    "losses",
+    "p",
+    "Holm",
+]
 
 
 def _cells(line: pd.Series) -> list[str]:
@@ -67,6 +86,7 @@ def _cells(line: pd.Series) -> list[str]:
         line.Index,
         shown(line.error, ".1%"),
         shown(line.auc, ".3f"),
+        shown(line.log_loss, ".3f"),
         shown(line.cost, ".3f"),
         f"{shown(line.size, ',.0f')} {line.unit}".strip(),
         shown(line.seconds, ".3f"),
@@ -76,19 +96,23 @@ def _cells(line: pd.Series) -> list[str]:
 
 
 def summarise(problem: Problem, outcomes: dict[str, Outcome], losses: Losses | None) -> Comparison:
-    tested = np.concatenate([test for _, test in problem.splits])
+    tested = np.concatenate([np.flatnonzero(split.test) for split in problem.splits])
+    weights = np.concatenate([split.test[split.test > 0] for split in problem.splits])
     y, stakes = problem.y[tested], losses or make_losses(None, problem.classes)
     finished = {label: each for label, each in outcomes.items() if not isinstance(each, str)}
     held_out = {m: np.vstack([t.probabilities for t in trials]) for m, trials in finished.items()}
     costs = {label: metrics.row_costs(y, each, stakes) for label, each in held_out.items()}
     lines = {
-        label: _measure(problem, finished[label], y, held_out[label])
-        | {"cost": costs[label].mean()}
+        label: _measure(problem, finished[label], y, held_out[label], weights)
+        | {"cost": np.average(costs[label], weights=weights)}
         for label in finished
     }
-    ranked = sorted(lines, key=lambda m: (round(lines[m]["cost"], 12), lines[m]["log_loss"]))
-    units, pairing = _pairing(problem.cases, losses is not None)
-    totals = {label: np.bincount(units[tested], costs[label]).round(9) for label in ranked}
+    criterion = "log_loss" if losses is None else "cost"
+    ranked = sorted(lines, key=lambda m: (round(lines[m][criterion], 12), lines[m]["log_loss"]))
+    if losses is None:
+        costs = {label: metrics.row_log_losses(y, each) for label, each in held_out.items()}
+    blocks, pairing = _blocks(problem, tested, weights)
+    totals = {label: (blocks @ costs[label]).round(9) for label in ranked}
     for label, test in _test_against_first(totals).items():
         lines[label] |= test
     others = {label: {"status": why} for label, why in outcomes.items() if label not in finished}
@@ -103,19 +127,22 @@ def summarise(problem: Problem, outcomes: dict[str, Outcome], losses: Losses | N
         problem.classes,
         n_folds,
         pairing,
+        criterion,
     )
 
 
-def _measure(problem: Problem, trials: list[Trial], y: np.ndarray, held_out: np.ndarray) -> dict:
+def _measure(
+    problem: Problem, trials: list[Trial], y: np.ndarray, held_out: np.ndarray, weights: np.ndarray
+) -> dict:
     by_fold = pd.Series(
-        metrics.auc(problem.y[test], trial.probabilities)
+        metrics.auc(problem.y[test > 0], trial.probabilities, test[test > 0])
         for (_, test), trial in zip(problem.splits, trials, strict=True)
     )
     return {
-        "error": 1 - metrics.accuracy(y, held_out),
+        "error": 1 - metrics.accuracy(y, held_out, weights),
         # Folds of one class, as when one row is left out, have no AUC of their own.
-        "auc": by_fold.mean() if by_fold.notna().any() else metrics.auc(y, held_out),
-        "log_loss": metrics.log_loss(y, held_out),
+        "auc": by_fold.mean() if by_fold.notna().any() else metrics.auc(y, held_out, weights),
+        "log_loss": metrics.log_loss(y, held_out, weights),
         "size": np.mean([trial.size for trial in trials]),
         "unit": trials[0].unit,
         # The first fold may also load or compile kernels.
@@ -124,13 +151,27 @@ def _measure(problem: Problem, trials: list[Trial], y: np.ndarray, held_out: np.
     }
 
 
-def _pairing(cases: Cases, has_losses: bool) -> tuple[np.ndarray, str]:
-    """The independent units that a sign test may count, as a number for each row."""
+def _blocks(problem: Problem, tested: np.ndarray, weights: np.ndarray) -> tuple[Any, str]:
+    """Each prediction's weight in each of the independent blocks that a sign test counts.
+
+    Row by row, many small losses would outvote a few great ones. So each block is a small copy of
+    the table, with its share of the rarest class.
+    """
+    cases, data = problem.cases, problem.cases.dataset
+    if data.units is None and holds_counts(data) and data.weights.max() > 1:
+        count = int(np.clip(data.class_totals.min(), _FEWEST_BLOCKS, _MOST_BLOCKS))
+        # A row's cases are dealt once, however many folds test them.
+        dealt = np.random.default_rng(0).multinomial(data.weights.astype(int), [1 / count] * count)
+        return dealt[tested].T * (weights / data.weights[tested]), f"{count} random blocks of cases"
+    _, units = np.unique(cases.units, return_inverse=True)
+    rarity = np.full(units.max() + 1, len(units))
+    np.minimum.at(rarity, units, np.bincount(data.y)[data.y])
+    count = min(len(rarity), np.clip(np.sum(rarity == rarity.min()), _FEWEST_BLOCKS, _MOST_BLOCKS))
+    block = np.argsort(np.argsort(rarity, kind="stable"))[units[tested]] % count
     name = "groups" if cases.is_grouped else "rows"
-    if has_losses and cases.units.max() >= _BLOCKS_FOR_COSTS:
-        # One by one, many cheap errors would outvote a few dear ones.
-        return cases.units % _BLOCKS_FOR_COSTS, f"{_BLOCKS_FOR_COSTS} random blocks of {name}"
-    return cases.units, name
+    return sparse.csr_array(
+        (weights, (block, np.arange(len(tested))))
+    ), f"{count} random blocks of {name}"
 
 
 def _test_against_first(totals: dict[str, np.ndarray]) -> dict[str, dict]:

@@ -1,7 +1,7 @@
 """One method on one fold."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from steelyard import progress
 from steelyard.base import class_probabilities
 from steelyard.comparison.methods import size_of
 from steelyard.errors import collect_notices
+from steelyard.features.sampling import sample_rows
 from steelyard.study.cases import Cases
+from steelyard.study.dealing import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +30,11 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The rows that have a class, and the folds, as positions among them."""
+    """The rows that have a class, and their weights in each fold's training and testing."""
 
     X: pd.DataFrame
     cases: Cases
-    splits: list[tuple[np.ndarray, np.ndarray]]
+    splits: list[Split]
     n_threads: int
 
     @property
@@ -43,19 +45,39 @@ class Problem:
     def classes(self) -> np.ndarray:
         return self.cases.dataset.classes
 
+    def _training(self, model: Any, weights: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+        """The rows to fit on, and the weights and groups that the model can take with them."""
+        data, rows, extras = self.cases.dataset, np.flatnonzero(weights), {}
+        weights, is_survey = weights[rows], data.weight_kind == "survey"
+        if not is_survey and "weight_kind" in model.get_params():
+            model.set_params(weight_kind="frequency")
+        if is_survey:
+            weights = weights / weights.mean()
+        if not np.allclose(weights, 1):
+            if has_fit_parameter(model, "sample_weight"):
+                extras["sample_weight"] = weights
+            else:
+                weighted = replace(data.take(rows), weights=weights, positions=rows)
+                rows = sample_rows(weighted, None, 0, "").positions
+        units = rows if data.units is None else data.units[rows]
+        is_grouped = data.units is not None or (is_survey and not np.diff(rows).all())
+        if is_grouped and has_fit_parameter(model, "groups"):
+            extras["groups"] = units
+        return rows, extras
+
     def run(self, method: Any, fold: int) -> Trial:
-        train, test = self.splits[fold]
-        model, grouping = clone(method), {}
-        if self.cases.is_grouped and has_fit_parameter(model, "groups"):
-            grouping["groups"] = self.cases.units[train]
-        rows, labels, new_rows = self.X.iloc[train], self.classes[self.y[train]], self.X.iloc[test]
+        model, split = clone(method), self.splits[fold]
+        with collect_notices():
+            train, extras = self._training(model, split.train)
+        rows, labels = self.X.iloc[train], self.classes[self.y[train]]
+        new_rows = self.X.iloc[np.flatnonzero(split.test)]
         with (
             collect_notices() as notices,
             progress.listening(None),
             threadpool_limits(self.n_threads),
         ):
             start = time.perf_counter()
-            model.fit(rows, _as_target(labels), **grouping)
+            model.fit(rows, _as_target(labels), **extras)
             probabilities = class_probabilities(model, new_rows, self.classes)
             seconds = time.perf_counter() - start
         if not np.isfinite(probabilities).all():

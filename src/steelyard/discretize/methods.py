@@ -11,6 +11,8 @@ from steelyard.discretize.splitting import caim, chi_split, mdlp
 from steelyard.discretize.transformer import Discretizer
 from steelyard.errors import InputError, listing, match_name
 
+MOST_BINS = 1_000_000
+
 
 class ChiMerge(Discretizer):
     """Merges the most alike adjacent intervals until all differ at level `alpha`.
@@ -19,15 +21,21 @@ class ChiMerge(Discretizer):
     """
 
     def __init__(
-        self, alpha: float = 0.05, *, max_bins: int | None = None, n_jobs: int | None = None
+        self,
+        alpha: float = 0.05,
+        *,
+        max_bins: int | None = None,
+        weight_kind: str = "survey",
+        n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.max_bins = max_bins
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
     def check_parameters(self) -> None:
         check_level(self.alpha)
-        check_whole(self.max_bins, "max_bins", also=[None])
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS, also=[None])
 
     def _cut(self, counts: np.ndarray) -> np.ndarray:
         return chi_merge(counts, self.alpha, self.max_bins)
@@ -46,16 +54,18 @@ class ChiSplit(Discretizer):
         *,
         correction: str | None = "maximum",
         max_bins: int = 1000,
+        weight_kind: str = "survey",
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.correction = correction
         self.max_bins = max_bins
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
     def check_parameters(self) -> None:
         check_level(self.alpha)
-        check_whole(self.max_bins, "max_bins")
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS)
         if self.correction not in ("maximum", None):
             raise InputError(f"correction must be 'maximum' or None, not {self.correction!r}.")
 
@@ -66,7 +76,8 @@ class ChiSplit(Discretizer):
 class CAIM(Discretizer):
     """Maximises class-attribute interdependence, with at least an interval for each class."""
 
-    def __init__(self, *, n_jobs: int | None = None) -> None:
+    def __init__(self, *, weight_kind: str = "survey", n_jobs: int | None = None) -> None:
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
     def _cut(self, counts: np.ndarray) -> np.ndarray:
@@ -76,12 +87,15 @@ class CAIM(Discretizer):
 class TSE(Discretizer):
     """Finds the least training-set error that `max_bins` intervals or fewer can reach."""
 
-    def __init__(self, max_bins: int = 5, *, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, max_bins: int = 5, *, weight_kind: str = "survey", n_jobs: int | None = None
+    ) -> None:
         self.max_bins = max_bins
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
     def check_parameters(self) -> None:
-        check_whole(self.max_bins, "max_bins")
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS)
 
     def _cut(self, counts: np.ndarray) -> np.ndarray:
         return least_error(counts, self.max_bins)
@@ -94,10 +108,16 @@ class KexBins(Discretizer):
     """
 
     def __init__(
-        self, alpha: float = 0.05, *, group_levels: bool = False, n_jobs: int | None = None
+        self,
+        alpha: float = 0.05,
+        *,
+        group_levels: bool = False,
+        weight_kind: str = "survey",
+        n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.group_levels = group_levels
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
     def check_parameters(self) -> None:
@@ -116,12 +136,15 @@ class MDLP(Discretizer):
     If `max_bins` stops the splitting, the strongest cuts are kept.
     """
 
-    def __init__(self, *, max_bins: int = 1000, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, *, max_bins: int = 1000, weight_kind: str = "survey", n_jobs: int | None = None
+    ) -> None:
         self.max_bins = max_bins
+        self.weight_kind = weight_kind
         self.n_jobs = n_jobs
 
     def check_parameters(self) -> None:
-        check_whole(self.max_bins, "max_bins")
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS)
 
     def _cut(self, counts: np.ndarray) -> np.ndarray:
         return mdlp(counts, self.max_bins)

@@ -29,6 +29,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     bins_ : list of `Bins`
     """
 
+    weight_kind: str
     n_jobs: int | None
 
     def check_parameters(self) -> None:
@@ -69,10 +70,10 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
             self.n_jobs if data.table.n_rows >= _ROWS_WORTH_THREADS else 1,
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find each column's bins. Gaps take no part, and weights are frequencies."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find each column's bins. Gaps take no part, and one of `groups` counts as one case."""
         self.check_parameters()
-        self.bins_ = self.bin_table(self._start_fit(X, y, sample_weight))
+        self.bins_ = self.bin_table(self._start_fit(X, y, sample_weight, groups))
         self.cuts_ = [bins.cuts for bins in self.bins_]
         self.groups_ = [bins.members for bins in self.bins_]
         return self

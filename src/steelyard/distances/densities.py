@@ -24,13 +24,14 @@ def log_kernel_sums(
     log_weights: np.ndarray | None = None,
     row_scales: np.ndarray | None = None,
     leave_out: np.ndarray | None = None,
+    groups: tiles.Groups | None = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
     """`log sum_j w_j exp(-d_ij^2 / (2 (h s_j)^2))` by class, as (bandwidths, queries, classes).
 
     `y`, `log_weights` (log w) and `row_scales` (s) have an entry for each reference row; a factor
-    that normalises a row's kernel belongs in its weight. `leave_out` is as in `nearest`. Far
-    queries do not underflow: a sum is minus infinity only for a class that has no rows.
+    that normalises a row's kernel belongs in its weight. `leave_out` and `groups` are as in
+    `nearest`. Far queries do not underflow: a sum is minus infinity only for a class with no rows.
     """
     order = np.argsort(y, kind="stable")
     bounds = np.searchsorted(y[order], np.arange(n_classes + 1))
@@ -51,6 +52,8 @@ def log_kernel_sums(
             squares *= shrink[members]
         skipping = np.flatnonzero((own[rows] >= members.start) & (own[rows] < members.stop))
         squares[skipping, own[rows][skipping] - members.start] = np.inf
+        if groups is not None:
+            squares[groups[0][rows, None] == groups[1][order[members]]] = np.inf
         part = _log_sums(squares, rates, None if log_weights is None else log_weights[members])
         sums[:, rows, label] = np.logaddexp(sums[:, rows, label], part)
 

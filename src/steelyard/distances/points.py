@@ -104,20 +104,23 @@ def nearest(
     k: int,
     *,
     leave_out: np.ndarray | None = None,
+    groups: tiles.Groups | None = None,
     n_jobs: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Distances to the `k` nearest reference rows, ascending, and those rows: both (queries, k).
 
     Ties go to the earlier row. `leave_out` gives each query a reference row to pass over, or -1;
     `np.arange(n)` is leave-one-out. Places that cannot be filled hold infinity and row -1.
+    With `groups`, the codes of the queries and of the reference, no row finds one of its own group.
     """
     lists = empty_lists(queries, k)
     own = np.full(len(queries), -1, np.int64)
     own[:] = -1 if leave_out is None else leave_out
+    codes = tuple(np.array(side, np.int64) for side in groups or ((), ()))
     sides, plan = (queries.side, reference.side), make_plan(queries, reference)
 
     def search(part: slice) -> None:
-        tiles.find_nearest(*sides, plan, part.start, part.stop, own, lists)
+        tiles.find_nearest(*sides, plan, part.start, part.stop, own, codes, lists)
         progress.advance("Finding neighbours", part.stop, len(queries))
 
     map_threads(search, share_rows(queries, reference), n_jobs)

@@ -14,6 +14,7 @@ GROUP = 8  # columns added in one sweep over a tile
 TILE_ROWS, TILE_WIDTH = 64, 512
 
 Side = tuple[np.ndarray, np.ndarray]
+Groups = tuple[np.ndarray, np.ndarray]  # a code for each left row, and for each right row
 Lists = tuple[np.ndarray, np.ndarray]  # (rows, k) distances and the rows at those distances
 Plan = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -140,9 +141,16 @@ def _offer(offered: np.ndarray, first: int, own: Any, lists: Lists, owner: int) 
 
 @kernel
 def find_nearest(
-    left: Side, right: Side, plan: Plan, first: int, stop: int, own: np.ndarray, lists: Lists
+    left: Side,
+    right: Side,
+    plan: Plan,
+    first: int,
+    stop: int,
+    own: np.ndarray,
+    groups: Groups,
+    lists: Lists,
 ) -> None:
-    """Fill the lists of the left's rows `first:stop`, passing over each one's `own`."""
+    """Fill the lists of the left's rows `first:stop`, passing over each one's `own` and group."""
     tile, n_right = _new_tile(lists[0]), right[0].shape[1]
     for top in range(first, stop, TILE_ROWS):
         height = min(TILE_ROWS, stop - top)
@@ -150,6 +158,9 @@ def find_nearest(
             width = min(TILE_WIDTH, n_right - start)
             _fill_tile(left, right, plan, (top, height, start, width), tile)
             for i in range(height):
+                for j in range(width if len(groups[0]) else 0):
+                    if groups[0][top + i] == groups[1][start + j]:
+                        tile[i, j] = np.inf
                 _offer(tile[i, :width], start, own[top + i], lists, top + i)
 
 

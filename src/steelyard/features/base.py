@@ -15,16 +15,35 @@ from steelyard import progress
 from steelyard.base import TableEstimator
 from steelyard.checks import check_whole
 from steelyard.errors import collect_notices, match_name, notify, recorded_notices
-from steelyard.features.sampling import make_rng, sample_rows, shuffled_order
-from steelyard.tables import MISSING, Column, Dataset, Table
+from steelyard.features.sampling import (
+    holds_counts,
+    make_rng,
+    relabel,
+    sample_rows,
+    shuffled_order,
+    without_copies,
+)
+from steelyard.tables import Column, Dataset, Table
 from steelyard.tables.frames import as_frame, column_names, has_names, library_of
-from steelyard.tables.identifiers import identifier_reason
+from steelyard.tables.identifiers import identifier_reason, keep_columns
+from steelyard.tables.limits import MAX_COLUMNS
+
+MOST_SHUFFLES = 10_000
 
 
 def varies(column: Column) -> bool:
     """Whether the rows differ, if only in being known."""
     gaps = column.gaps
     return not gaps.all() and bool(gaps.any() or np.any(column.values != column.values[0]))
+
+
+def keeping(X: Any, keep_identifiers: bool) -> Any:
+    """The rows, marked so that no column is set aside if the user wants them all."""
+    if not keep_identifiers or isinstance(X, Table):
+        return X
+    frame = as_frame(X).copy(deep=False)
+    keep_columns(frame, column_names(frame))
+    return frame
 
 
 def blank_identifiers(dataset: Dataset, keep: bool) -> tuple[Dataset, dict[str, str]]:
@@ -34,13 +53,9 @@ def blank_identifiers(dataset: Dataset, keep: bool) -> tuple[Dataset, dict[str, 
     if not reasons:
         return dataset, reasons
 
-    def blank(column: Column) -> Column:
-        gap = MISSING if column.kind.has_levels else np.nan
-        return Column(column.field, np.full_like(column.values, gap))
-
     for name, reason in reasons.items():
         notify(f"Gave column {name!r} no score: {reason}. keep_identifiers=True scores it.")
-    columns = tuple(blank(c) if c.name in reasons else c for c in dataset.table)
+    columns = tuple(c.blanked() if c.name in reasons else c for c in dataset.table)
     return replace(dataset, table=Table(columns, dataset.table.n_rows)), reasons
 
 
@@ -67,9 +82,11 @@ class Ranker(SelectorMixin, TableEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Score the columns of `X`. Weights are frequencies."""
-        return self._fit(self._start_fit(X, y, sample_weight))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the columns of `X`. Rows that share one of `groups` are never parted."""
+        return self._fit(
+            self._start_fit(keeping(X, self.keep_identifiers), y, sample_weight, groups)
+        )
 
     def fit_dataset(self, dataset: Dataset) -> Self:
         """`fit` on rows that are already checked, such as a fold, which may lack a class."""
@@ -77,7 +94,9 @@ class Ranker(SelectorMixin, TableEstimator):
         return self._fit(dataset)
 
     def _fit(self, dataset: Dataset) -> Self:
-        check_whole(self.n_features_to_select, "n_features_to_select", also=[None])
+        check_whole(
+            self.n_features_to_select, "n_features_to_select", most=MAX_COLUMNS, also=[None]
+        )
         with recorded_notices() as self.notes_:
             dataset, _ = blank_identifiers(dataset, self.keep_identifiers)
             self.feature_importances_ = np.asarray(self._score(dataset), dtype=np.float64)
@@ -93,6 +112,7 @@ class Ranker(SelectorMixin, TableEstimator):
         self, dataset: Dataset, n_shuffles: int, random_state: Any = 0
     ) -> np.ndarray:
         """The scores under shuffled labels, as (shuffles, columns)."""
+        check_whole(n_shuffles, "n_shuffles", 0, MOST_SHUFFLES)
         twin, scores = clone(self), np.empty((n_shuffles, len(dataset.table.columns)))
         twin.keep_identifiers = True
         shuffles = twin._shuffle_forever(dataset, random_state)
@@ -103,12 +123,11 @@ class Ranker(SelectorMixin, TableEstimator):
         return scores
 
     def _shuffle_forever(self, dataset: Dataset, random_state: Any) -> Iterator[np.ndarray]:
-        # A row with a whole-number weight is so many cases, each with its own shuffled label.
-        rows, rng = sample_rows(dataset, None, random_state, ""), make_rng(random_state)
+        rows, rng = without_copies(dataset), make_rng(random_state)
+        if holds_counts(rows):  # each of a row's cases gets a shuffled label of its own
+            rows = sample_rows(rows, None, random_state, "")
         while True:
-            order = shuffled_order(rows, rng)
-            shuffled = replace(rows, y=rows.y[order], weights=rows.weights[order])
-            yield self.fit_dataset(shuffled).feature_importances_
+            yield self.fit_dataset(relabel(rows, shuffled_order(rows, rng))).feature_importances_
 
     def _order(self) -> np.ndarray:
         # Rounded, so that the order of a sum's terms cannot break a tie.

@@ -115,7 +115,7 @@ def code_table(
     cut: Callable[[Column], np.ndarray] | None = None,
 ) -> Codes:
     """Levels stay; numbers are cut where `cut` says, or else into bins of equal frequency."""
-    check_whole(n_bins, "n_bins", 2, also=["auto"])
+    check_whole(n_bins, "n_bins", 2, 10_000, also=["auto"])
     values = np.empty((len(table.columns), table.n_rows), np.int32)
 
     def code(line: int) -> int:

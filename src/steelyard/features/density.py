@@ -8,7 +8,7 @@ from steelyard import progress
 from steelyard.distances import Points, Space, log_kernel_sums
 from steelyard.errors import InputError
 from steelyard.features.sampled import SampledRanker, Scorer, affordable_rows
-from steelyard.features.sampling import class_weights
+from steelyard.features.sampling import class_weights, list_cases
 from steelyard.tables import Dataset
 from steelyard.threads import map_threads
 
@@ -37,6 +37,7 @@ class KernelInformation(SampledRanker):
         *,
         n_features_to_select: int | None = None,
         max_rows: int | str | None = "auto",
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -44,6 +45,7 @@ class KernelInformation(SampledRanker):
         self.bandwidths = bandwidths
         self.n_features_to_select = n_features_to_select
         self.max_rows = max_rows
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -58,13 +60,14 @@ class KernelInformation(SampledRanker):
             raise InputError(f"bandwidths must be positive numbers, not {self.bandwidths!r}.")
         points, n_columns = Space.fit(rows.table).embed(rows.table), len(rows.table.columns)
         stands_for = class_weights(rows) / rows.weights.mean()
+        cases, _ = list_cases(rows)
 
         def score(y: np.ndarray) -> np.ndarray:
             def inform(columns: np.ndarray) -> float:
                 progress.advance(self._title, columns[0], n_columns)
                 widths = bandwidths * np.sqrt(len(columns))
                 with progress.listening(None):
-                    return _information(points.select(columns), y, stands_for, widths)
+                    return _information(points.select(columns), y, stands_for, widths, cases)
 
             everything = np.arange(n_columns)
             found = map_threads(inform, [everything, *everything[:, None]], self.n_jobs)
@@ -74,11 +77,18 @@ class KernelInformation(SampledRanker):
         return score
 
 
-def _information(points: Points, y: np.ndarray, stands_for: np.ndarray, widths: Any) -> float:
+def _information(
+    points: Points, y: np.ndarray, stands_for: np.ndarray, widths: Any, cases: np.ndarray
+) -> float:
     rows, weights = np.arange(len(y)), stands_for[y]
-    logs = log_kernel_sums(points, points, y, len(stands_for), widths, leave_out=rows, n_jobs=1)
+    groups = (cases, cases) if cases.max() + 1 < len(y) else None
+    logs = log_kernel_sums(
+        points, points, y, len(stands_for), widths, leave_out=rows, groups=groups, n_jobs=1
+    )
     sums = np.exp(logs) * stands_for
-    priors = (np.bincount(y, weights)[y] - weights) / (weights.sum() - weights)
+    cells = np.unique(cases * len(stands_for) + y, return_inverse=True)[1]
+    alike = np.bincount(y, weights)[y] - np.bincount(cells, weights)[cells]
+    priors = alike / (weights.sum() - np.bincount(cases, weights)[cases])
     # One more row, shared out by the priors, keeps a lonely row's surprise finite.
     posteriors = (sums[:, rows, y] + priors) / (sums.sum(axis=2) + 1)
     gains = np.divide(posteriors, priors, out=np.ones_like(posteriors), where=priors > 0)

@@ -12,11 +12,13 @@ from steelyard.features.base import varies
 from steelyard.features.coding import code_table
 from steelyard.features.information import MEASURES, measure_columns
 from steelyard.features.sampled import SampledRanker, Scorer, affordable_rows
-from steelyard.features.sampling import list_cases, make_rng
+from steelyard.features.sampling import apart_from, list_cases, make_rng
 from steelyard.features.trials import credits, make_trial, overall
 from steelyard.tables import Dataset
+from steelyard.tables.limits import MAX_COLUMNS
 from steelyard.threads import map_threads
 
+MOST_FOLDS = 1_000
 _MOST_TERMS = 3e10
 
 
@@ -52,6 +54,7 @@ class DropOneRatio(SampledRanker):
         cv: Any = 5,
         max_columns: int = 200,
         max_rows: int | str | None = "auto",
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -62,12 +65,13 @@ class DropOneRatio(SampledRanker):
         self.cv = cv
         self.max_columns = max_columns
         self.max_rows = max_rows
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _most_rows(self, n_columns: int) -> int | None:
-        n_columns = min(n_columns, check_whole(self.max_columns, "max_columns"))
+        n_columns = min(n_columns, check_whole(self.max_columns, "max_columns", most=MAX_COLUMNS))
         return affordable_rows(self.max_rows, _MOST_TERMS / (n_columns * (n_columns + 20)))
 
     def _scorer(self, rows: Dataset) -> Scorer:
@@ -104,6 +108,7 @@ class DropOneRatio(SampledRanker):
         found, tested = [], []
         for done, (train, test) in enumerate(self._folds(rows)):
             progress.advance(f"{self._title}, folds", done)
+            train = apart_from(rows, train, test)
             if len(train) and len(test):
                 found.append(self._try(rows.take(train), rows.take(test), subsets))
                 tested.append(rows.y[test])
@@ -112,12 +117,13 @@ class DropOneRatio(SampledRanker):
         return overall(self.quality, np.hstack(found), np.concatenate(tested))
 
     def _folds(self, rows: Dataset) -> list[tuple[np.ndarray, ...]]:
+        cases, y = list_cases(rows)
         if hasattr(self.cv, "split"):
-            return list(self.cv.split(np.zeros((len(rows.y), 1)), rows.y))
+            splits = self.cv.split(np.zeros((len(y), 1)), y)
+            return [tuple(np.flatnonzero(np.isin(cases, part)) for part in s) for s in splits]
         if isinstance(self.cv, list | tuple):
             return [tuple(np.flatnonzero(np.isin(rows.positions, p)) for p in s) for s in self.cv]
-        cases, y = list_cases(rows)
-        n_folds = min(check_whole(self.cv, "cv", 2), len(y))
+        n_folds = min(check_whole(self.cv, "cv", 2, MOST_FOLDS), len(y))
         order = np.lexsort((make_rng(self.random_state).random(len(y)), y))
         folds = np.argsort(order)[cases] % n_folds
         return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]

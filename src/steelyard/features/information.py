@@ -11,7 +11,7 @@ from steelyard.checks import check_whole
 from steelyard.errors import match_name
 from steelyard.features.coding import Cells, Codes, code_table, count_cells, make_coder
 from steelyard.features.sampled import SampledRanker, Scorer
-from steelyard.features.sampling import checked_table, sample_table
+from steelyard.features.sampling import MOST_ROWS, checked_table, sample_table
 from steelyard.kernels import kernel
 from steelyard.tables import MISSING, Dataset
 from steelyard.threads import map_threads
@@ -48,6 +48,7 @@ class Information(SampledRanker):
         n_bins: int | str = "auto",
         discretizer: Any = None,
         max_rows: int | None = None,
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -57,20 +58,22 @@ class Information(SampledRanker):
         self.n_bins = n_bins
         self.discretizer = discretizer
         self.max_rows = max_rows
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _most_rows(self, n_columns: int) -> int | None:
-        return check_whole(self.max_rows, "max_rows", 2, also=[None])
+        return check_whole(self.max_rows, "max_rows", 2, MOST_ROWS, also=[None])
 
     def _scorer(self, rows: Dataset) -> Scorer:
         line = MEASURES.index(match_name(str(self.measure), MEASURES, "measure"))
         code = make_coder(rows, self.n_bins, self.discretizer, self.n_jobs)
         names = pd.Index(rows.table.names, name="column")
+        evidence = min(1.0, rows.weights.mean())
 
         def score(y: np.ndarray) -> np.ndarray:
-            found = measure_columns(code(y), y, self.n_jobs)
+            found = measure_columns(code(y), y, self.n_jobs, evidence)
             table = np.vstack([found, 10.0 ** -found[MEASURES.index("g_test")]]).T
             self.measures_ = pd.DataFrame(table, names, [*MEASURES, "p_value"])
             return found[line]
@@ -102,19 +105,26 @@ def information_between(
     return pd.DataFrame(np.transpose(found), table.names, table.names)
 
 
-def measure_columns(codes: Codes, y: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """All `MEASURES`, as (measures, columns). Every class up to the largest in `y` has a row."""
+def measure_columns(
+    codes: Codes, y: np.ndarray, n_jobs: int | None, evidence: float = 1.0
+) -> np.ndarray:
+    """All `MEASURES`, as (measures, columns). Every class up to the largest in `y` has a row.
+
+    `evidence` is how much of an independent case a row is, for the G-test.
+    """
     sizes = np.bincount(y)
     if len(sizes) < 2:
         return np.zeros((len(MEASURES), len(codes.sizes)))
     parts = map_threads(
-        lambda batch: _measure(count_cells(batch, y, len(sizes)), sizes), codes.batches(), n_jobs
+        lambda batch: _measure(count_cells(batch, y, len(sizes)), sizes, evidence),
+        codes.batches(),
+        n_jobs,
     )
     found = np.hstack(parts)
     return np.where(np.abs(found) < _ROUNDING, 0.0, found)
 
 
-def _measure(cells: Cells, class_sizes: np.ndarray) -> np.ndarray:
+def _measure(cells: Cells, class_sizes: np.ndarray, evidence: float) -> np.ndarray:
     n, level_sizes = class_sizes.sum(), cells.by_slot(cells.counts)
     priors = class_sizes / n
     mutual = _mutual(cells, cells.counts / n, priors)
@@ -125,7 +135,7 @@ def _measure(cells: Cells, class_sizes: np.ndarray) -> np.ndarray:
     degrees = (cells.by_column((level_sizes > 0).astype(np.int64)) - 1) * (len(priors) - 1)
     in_bits = np.array([mutual - by_chance, mutual, balanced]) / np.log(2)
     theil, wallis = mutual / special.entr(priors).sum(), (guessed - blind) / (1 - blind)
-    return np.vstack([in_bits, theil, wallis, _surprise(2 * n * mutual, degrees)])
+    return np.vstack([in_bits, theil, wallis, _surprise(2 * n * evidence * mutual, degrees)])
 
 
 def _mutual(cells: Cells, shares: np.ndarray, priors: np.ndarray) -> np.ndarray:

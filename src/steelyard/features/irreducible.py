@@ -15,6 +15,7 @@ from steelyard.features.pairs import DistinctRows, separates
 from steelyard.features.sampling import make_rng
 from steelyard.kernels import kernel
 from steelyard.tables import Dataset, make_dataset
+from steelyard.tables.limits import MAX_COLUMNS
 
 _MOST_COMPARISONS = 2e10
 _MOST_WORDS = 1_000_000  # of difference rows that no other absorbs
@@ -76,6 +77,7 @@ class IrreducibleTests(Ranker):
         max_tests: int = 200_000,
         n_bins: int | str = "auto",
         discretizer: Any = None,
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         random_state: Any = 0,
     ) -> None:
@@ -84,6 +86,7 @@ class IrreducibleTests(Ranker):
         self.max_tests = max_tests
         self.n_bins = n_bins
         self.discretizer = discretizer
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.random_state = random_state
 
@@ -114,8 +117,8 @@ class _Search:
     def run(
         cls, rows: DistinctRows, max_size: int | None, max_tests: int, rng: np.random.Generator
     ) -> "_Search":
-        check_whole(max_tests, "max_tests")
-        check_whole(max_size, "max_size", also=[None])
+        check_whole(max_tests, "max_tests", most=10_000_000)
+        check_whole(max_size, "max_size", most=MAX_COLUMNS, also=[None])
         rows = _thin(rows, int((_MOST_COMPARISONS / (len(rows.values) + 16)) ** 0.5), rng)
         while (differences := _difference_rows(rows)) is None:
             rows = _thin(rows, len(rows.y) // 2, rng)

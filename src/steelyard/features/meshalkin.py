@@ -113,7 +113,7 @@ def one_normal_p_value(points: Any, n_simulations: int = 199, random_state: Any 
     It compares Meshalkin's estimates with the ordinary ones. The comparison does not depend on the
     law's mean and covariance, so simulated standard samples calibrate it exactly.
     """
-    check_whole(n_simulations, "n_simulations")
+    check_whole(n_simulations, "n_simulations", most=1_000_000)
     rng, array = make_rng(random_state), as_points(points)
     if len(array) > MOST_ROWS_TESTED:
         array = array[rng.choice(len(array), MOST_ROWS_TESTED, replace=False)]

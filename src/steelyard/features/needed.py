@@ -10,13 +10,14 @@ import pandas as pd
 from steelyard import progress
 from steelyard.checks import check_share, check_whole
 from steelyard.errors import InputError, collect_notices, notify, recorded_notices
-from steelyard.features.base import Ranker, blank_identifiers
+from steelyard.features.base import MOST_SHUFFLES, Ranker, blank_identifiers, keeping
 from steelyard.features.catalogue import make_ranker
 from steelyard.features.coding import code_table
-from steelyard.features.sampling import list_cases, make_rng, sample_rows
+from steelyard.features.sampling import MOST_ROWS, apart_from, list_cases, make_rng, sample_rows
 from steelyard.features.stopping import FeaturesNeeded, needed_distribution
 from steelyard.features.trials import credits, deal, make_trial, overall
 from steelyard.tables import MISSING, Dataset, make_dataset
+from steelyard.tables.limits import MAX_COLUMNS
 from steelyard.threads import map_threads
 
 _HELD_OUT_SHARE = 0.25
@@ -32,6 +33,8 @@ def features_needed(
     max_features: int = 100,
     max_rows: int = 5_000,
     sample_weight: Any = None,
+    weight_kind: str = "survey",
+    groups: Any = None,
     keep_identifiers: bool = False,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -41,13 +44,17 @@ def features_needed(
     A column recognises a row with the chance that the other rows with the same value give to its
     class. Columns are taken to vote alone and independently, unlike in `features_needed_by_trial`.
     """
-    dataset, _ = blank_identifiers(make_dataset(X, y, sample_weight, n_jobs), keep_identifiers)
+    X = keeping(X, keep_identifiers)
+    dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)
+    dataset, _ = blank_identifiers(dataset, keep_identifiers)
     order = _ranker(ranker, n_jobs, random_state).fit_dataset(dataset).order_
     names = [dataset.table.columns[position].name for position in order]
-    names = names[: check_whole(max_features, "max_features")]
+    names = names[: check_whole(max_features, "max_features", most=MAX_COLUMNS)]
     with recorded_notices() as notes:
         rows = replace(dataset, table=dataset.table.select(names))
-        rows = sample_rows(rows, check_whole(max_rows, "max_rows", 2), random_state, "The count")
+        rows = sample_rows(
+            rows, check_whole(max_rows, "max_rows", 2, MOST_ROWS), random_state, "The count"
+        )
         if len(names) < len(order):
             notify(f"The count stops at the best {len(names):,} of {len(order):,} columns.")
     result = needed_distribution(_recognition(rows), q0, rule=rule, random_state=random_state)
@@ -62,16 +69,19 @@ def _ranker(method: Any, n_jobs: int | None, random_state: Any) -> Ranker:
 
 
 def _recognition(rows: Dataset) -> np.ndarray:
-    """Leave-one-out class shares by level, with one more row shared out by the priors."""
+    """Class shares by level outside a row's group, with one more row shared out by the priors."""
     priors, chances = (np.bincount(rows.y) / len(rows.y))[rows.y], []
     cases, _ = list_cases(rows)
-    own = np.bincount(cases)[cases]
+
+    def others(keys: np.ndarray) -> np.ndarray:
+        _, own, sizes = np.unique(
+            keys * len(cases) + cases, return_inverse=True, return_counts=True
+        )
+        return np.bincount(keys)[keys] - sizes[own]
+
     for values in code_table(rows.table).values:
         levels = values.astype(np.int64) - MISSING
-        _, cell, sizes = np.unique(
-            levels * rows.n_classes + rows.y, return_inverse=True, return_counts=True
-        )
-        chances.append((sizes[cell] - own + priors) / (np.bincount(levels)[levels] - own + 1))
+        chances.append((others(levels * rows.n_classes + rows.y) + priors) / (others(levels) + 1))
     return np.transpose(chances)
 
 
@@ -105,6 +115,8 @@ def features_needed_by_trial(
     n_resamples: int = 20,
     max_rows: int = 5_000,
     sample_weight: Any = None,
+    weight_kind: str = "survey",
+    groups: Any = None,
     keep_identifiers: bool = False,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -115,21 +127,32 @@ def features_needed_by_trial(
     `classifier` and `quality` are as in `DropOneRatio`.
     """
     check_share(q0, "q0")
-    dataset, _ = blank_identifiers(make_dataset(X, y, sample_weight, n_jobs), keep_identifiers)
+    X = keeping(X, keep_identifiers)
+    dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)
+    dataset, _ = blank_identifiers(dataset, keep_identifiers)
     with recorded_notices() as notes:
-        rows = sample_rows(dataset, check_whole(max_rows, "max_rows", 4), random_state, "The trial")
+        rows = sample_rows(
+            dataset, check_whole(max_rows, "max_rows", 4, MOST_ROWS), random_state, "The trial"
+        )
     rows = replace(rows, weights=np.ones(len(rows.y)))
     n_held = max(1, round(_HELD_OUT_SHARE * len(rows.y)))
     sizes = _check_sizes(sizes, len(rows.y) - n_held, rows.n_classes)
-    n_features = min(check_whole(max_features, "max_features"), len(rows.table.columns))
+    n_features = min(
+        check_whole(max_features, "max_features", most=MAX_COLUMNS), len(rows.table.columns)
+    )
     rng = make_rng(random_state)
-    orders = [deal(rows, rng) for _ in range(check_whole(n_resamples, "n_resamples"))]
+    orders = [
+        deal(rows, rng) for _ in range(check_whole(n_resamples, "n_resamples", most=MOST_SHUFFLES))
+    ]
 
     def resample(number: int) -> list[np.ndarray]:
         progress.advance("Trying numbers of features", number, n_resamples)
         order, fresh = orders[number], _ranker(ranker, 1, random_state)
-        test = rows.take(order[-n_held:])
-        trains = (rows.take(order[:size]) for size in sizes)
+        # Groups lie together in the order, and the one that the cut would part goes to training.
+        held = apart_from(rows, order[-n_held:], order[:-n_held])
+        if not len(held):
+            raise InputError("There are too few groups to hold a quarter of the rows out.")
+        test, trains = rows.take(held), (rows.take(order[:size]) for size in sizes)
         return [_curve(fresh, classifier, quality, train, test, n_features) for train in trains]
 
     found = np.array(map_threads(resample, range(n_resamples), n_jobs if classifier is None else 1))

@@ -39,6 +39,7 @@ class SeparatedPairs(SampledRanker):
         n_bins: int | str = "auto",
         discretizer: Any = None,
         max_rows: int | str | None = "auto",
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -48,6 +49,7 @@ class SeparatedPairs(SampledRanker):
         self.n_bins = n_bins
         self.discretizer = discretizer
         self.max_rows = max_rows
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -9,15 +9,13 @@ import pandas as pd
 
 from steelyard.checks import check_share, check_whole
 from steelyard.errors import InputError, match_name, notify, recorded_notices
-from steelyard.features.base import Ranker, blank_identifiers, varies
+from steelyard.features.base import MOST_SHUFFLES, Ranker, blank_identifiers, keeping, varies
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS, make_ranker
 from steelyard.features.clusters import cluster_features
 from steelyard.features.information import Information
 from steelyard.features.likeness import counted_pairs
 from steelyard.features.relief import ReliefF, rows_within
-from steelyard.features.sampling import link_rows
 from steelyard.tables import Column, Dataset, Table, make_dataset
-from steelyard.tables.dataset import group_codes
 
 _OWN_COLUMNS = ("column", "rank", "consensus", "beats_shuffled", "group", "repeats", "note")
 _RELIEF_TERMS = 2.5e9
@@ -34,6 +32,7 @@ def rank_features(
     methods: Methods = DEFAULT_METHODS,
     *,
     sample_weight: Any = None,
+    weight_kind: str = "survey",
     groups: Any = None,
     n_shuffles: int = 19,
     threshold: float = 0.2,
@@ -57,16 +56,16 @@ def rank_features(
 
     `attrs` holds the `methods`' headings, the `notes`, and the `tree` of the columns.
     """
-    check_whole(n_shuffles, "n_shuffles", 0)
+    check_whole(n_shuffles, "n_shuffles", 0, MOST_SHUFFLES)
     check_share(threshold, "threshold")
-    dataset = make_dataset(X, y, sample_weight, n_jobs)
-    if groups is not None:
-        dataset = link_rows(dataset, group_codes(groups, dataset, len(y)))
+    X = keeping(X, keep_identifiers)
+    dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)
     rankers = _make_rankers(methods, len(dataset.table.columns), n_jobs, random_state)
     with recorded_notices() as notes:
         dataset, identifiers = blank_identifiers(dataset, keep_identifiers)
         table = _score(dataset, rankers, n_shuffles, random_state)
-        remarks = ["identifier" if c.name in identifiers else _remark(c) for c in dataset.table]
+        unused = {*identifiers, *dataset.set_aside}
+        remarks = ["identifier" if c.name in unused else _remark(c) for c in dataset.table]
         table = table.assign(group=pd.NA, repeats="", note=remarks)
         tie_breaker = table[next(iter(rankers))].round(12)
         table = table.iloc[np.lexsort((-tie_breaker, -table["consensus"], table["note"] != ""))]

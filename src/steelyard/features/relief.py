@@ -19,11 +19,12 @@ from steelyard.distances import (
 from steelyard.distances.points import find_gappy
 from steelyard.errors import collect_notices, notify
 from steelyard.features.coding import Codes, code_table, count_cells, slot_starts
-from steelyard.features.sampled import SampledRanker, Scorer, affordable_rows
-from steelyard.features.sampling import make_rng, shuffled_order
+from steelyard.features.sampled import SampledRanker, Scorer, affordable_rows, has_drawn_copies
+from steelyard.features.sampling import make_rng, relabel, shuffled_order, without_copies
 from steelyard.tables import MISSING, Dataset, Table
 from steelyard.threads import map_threads, spans
 
+MOST_NEIGHBOURS = 1_000
 _MOST_TERMS = 2e11
 _MOST_CLASSES_IN_PAIRS = 6
 _MOST_CLASSES_WITH_OWN_GAPS = 50
@@ -54,6 +55,7 @@ class ReliefF(SampledRanker):
         *,
         n_features_to_select: int | None = None,
         max_rows: int | str | None = "auto",
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -61,6 +63,7 @@ class ReliefF(SampledRanker):
         self.n_neighbors = n_neighbors
         self.n_features_to_select = n_features_to_select
         self.max_rows = max_rows
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -69,7 +72,7 @@ class ReliefF(SampledRanker):
         return rows_within(_MOST_TERMS, n_columns, self.max_rows)
 
     def _scorer(self, rows: Dataset) -> Scorer:
-        check_whole(self.n_neighbors, "n_neighbors")
+        check_whole(self.n_neighbors, "n_neighbors", most=MOST_NEIGHBOURS)
         points = _scale_by_range(rows.table)
         gappy = [rows.table.columns[line].name for line in np.flatnonzero(points.gappy)]
         codes = code_table(rows.table.select(gappy), n_jobs=self.n_jobs) if gappy else None
@@ -84,8 +87,12 @@ class ReliefF(SampledRanker):
 
         def score(y: np.ndarray) -> np.ndarray:
             if codes is None and len(priors) > _MOST_CLASSES_IN_PAIRS:
-                return sum(self._by_class(points, y, factors), np.zeros(len(points.hows)))
-            return sum(self._by_pair(points, codes, y, factors), np.zeros(len(points.hows)))
+                return sum(
+                    self._by_class(points, y, factors, rows.units), np.zeros(len(points.hows))
+                )
+            return sum(
+                self._by_pair(points, codes, y, factors, rows.units), np.zeros(len(points.hows))
+            )
 
         return score
 
@@ -100,25 +107,38 @@ class ReliefF(SampledRanker):
         rng, best = make_rng(random_state), 0.0
         with collect_notices(), progress.listening(None):
             rows = self._sample(dataset)
+            if draws_anew := has_drawn_copies(rows):
+                rows = without_copies(dataset)
             for _ in range(n_shuffles if strong.any() and not strong.all() else 0):
                 order = shuffled_order(rows, rng)
                 moves = zip(rows.table, strong, strict=True)
                 table = Table(tuple(c.take(order) if go else c for c, go in moves), len(order))
-                scores = self._scorer(replace(rows, table=table))(rows.y[order])
+                moved = relabel(replace(rows, table=table), order)
+                scores = self._score(moved) if draws_anew else self._scorer(moved)(moved.y)
                 best = max(best, scores[~strong].max())
         return best
 
-    def _by_class(self, points: Points, y: np.ndarray, factors: np.ndarray) -> Iterator[np.ndarray]:
+    def _by_class(
+        self, points: Points, y: np.ndarray, factors: np.ndarray, units: np.ndarray | None
+    ) -> Iterator[np.ndarray]:
         """All the rows meet one class at a time, which is quicker when classes are many."""
         for label in range(len(factors)):
             progress.advance("ReliefF, classes", label, len(factors))
             reference, own = points.take(y == label), np.where(y == label, np.cumsum(y == label), 0)
             k = min(self.n_neighbors, len(reference))
-            _, found = nearest(points, reference, k, leave_out=own - 1, n_jobs=self.n_jobs)
+            groups = None if units is None else (units, units[y == label])
+            _, found = nearest(
+                points, reference, k, leave_out=own - 1, groups=groups, n_jobs=self.n_jobs
+            )
             yield self._differences(points, reference, found, factors[y, label])
 
     def _by_pair(
-        self, points: Points, codes: Codes | None, y: np.ndarray, factors: np.ndarray
+        self,
+        points: Points,
+        codes: Codes | None,
+        y: np.ndarray,
+        factors: np.ndarray,
+        units: np.ndarray | None,
     ) -> Iterator[np.ndarray]:
         """Two classes meet at a time: a gap's difference depends on its row's class."""
         members = [np.flatnonzero(y == label) for label in range(len(factors))]
@@ -131,6 +151,13 @@ class ReliefF(SampledRanker):
 
         for a in range(len(factors)):
             progress.advance("ReliefF, classes", a, len(factors))
+            if units is not None:  # a row's own group would supply its nearest hits
+                for b in range(len(factors)):
+                    left, right = facing(a, b), facing(b, a)
+                    k, groups = min(self.n_neighbors, len(right)), (units[y == a], units[y == b])
+                    _, found = nearest(left, right, k, groups=groups, n_jobs=self.n_jobs)
+                    yield self._differences(left, right, found, factors[a, b])
+                continue
             own = facing(a, a)
             hits = nearest_within(own, min(self.n_neighbors, len(own)), self.n_jobs)
             yield self._differences(own, own, hits, factors[a, a])

@@ -7,7 +7,7 @@ import numpy as np
 
 from steelyard.checks import check_whole
 from steelyard.features.base import Ranker
-from steelyard.features.sampling import make_rng, sample_rows, shuffled_order
+from steelyard.features.sampling import MOST_ROWS, make_rng, sample_rows, shuffled_order
 from steelyard.tables import Dataset
 
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -17,7 +17,12 @@ def affordable_rows(max_rows: Any, pairs: float, least: int = 300) -> int | None
     """The user's `max_rows`, where "auto" is as many rows as make that many pairs."""
     if max_rows == "auto":
         return max(least, int(pairs**0.5))
-    return check_whole(max_rows, "max_rows", 2, also=["auto", None])
+    return check_whole(max_rows, "max_rows", 2, MOST_ROWS, also=["auto", None])
+
+
+def has_drawn_copies(sample: Dataset) -> bool:
+    """Whether one case was drawn twice. Labels must then be shuffled first, and rows drawn anew."""
+    return sample.units is not None and not np.diff(sample.positions).all()
 
 
 class SampledRanker(Ranker):
@@ -46,6 +51,8 @@ class SampledRanker(Ranker):
 
     def _shuffle_forever(self, dataset: Dataset, random_state: Any) -> Iterator[np.ndarray]:
         rows, rng = self._sample(dataset), make_rng(random_state)
+        if has_drawn_copies(rows):
+            yield from super()._shuffle_forever(dataset, random_state)
         score = self._scorer(rows)
         while True:
             yield score(rows.y[shuffled_order(rows, rng)])

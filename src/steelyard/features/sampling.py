@@ -1,32 +1,21 @@
 """Weighted or very many rows become a plain sample that a method can afford."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from steelyard.checks import make_seed
 from steelyard.errors import notify
 from steelyard.tables import Dataset, Table, make_table
+from steelyard.tables.copies import row_keys
 from steelyard.tables.dataset import check_finite, check_shape
 
-# Whole-number weights repeat their rows until the table has this many cells.
+MOST_ROWS = 1_000_000_000
+# Counts repeat their rows until the table has this many cells.
 _MOST_REPEATED_CELLS = 20_000_000
 _LEAST_SAMPLE = 500
-
-
-@dataclass(frozen=True, eq=False)
-class LinkedRows(Dataset):
-    """Rows that are not independent: copies of a row are one case, and cases come in groups."""
-
-    groups: np.ndarray  # a code for each of the input's positions
-
-
-def link_rows(rows: Dataset, codes: np.ndarray | int = 0) -> LinkedRows:
-    """`codes` name each row's group. By default, all are in one."""
-    groups = np.zeros(rows.positions.max() + 1, np.int64)
-    groups[rows.positions] = codes
-    return LinkedRows(**vars(rows), groups=groups)
 
 
 def make_rng(random_state: Any) -> np.random.Generator:
@@ -42,51 +31,85 @@ def sample_rows(
 ) -> Dataset:
     """About `most` rows at most, with none of the absent classes, saying so if some are left out.
 
-    Whole-number weights repeat their rows; other weights are drawn from in proportion. A weight of
-    the result is the same throughout a class: the number of rows that one row stands for. With
+    Counts repeat their rows. Sampling weights are drawn from in proportion, and the copies of a
+    drawn row are one group. A weight of the result is the same throughout a class. With
     `keep_rare`, only the larger classes are thinned, and a method must heed those weights.
     """
-    dataset = _without_absent_classes(dataset)
+    dataset = without_copies(_without_absent_classes(dataset))
     n_rows, weights = dataset.table.n_rows, dataset.weights
     room = max(n_rows, _MOST_REPEATED_CELLS // len(dataset.table.columns))
     most = room if most is None else min(most, room)
-    if n_rows <= most and np.all(weights == 1):
+    are_counts = holds_counts(dataset)
+    is_even = bool(np.all(weights == 1) if are_counts else np.ptp(weights) <= 1e-9 * weights[0])
+    if n_rows <= most and is_even:
         return dataset
-    whole = bool(np.all(weights == np.round(weights)))
-    totals = dataset.class_totals * (1 if whole else n_rows / weights.sum())
-    quotas = _quotas(totals, most, keep_rare)
-    rng = make_rng(random_state)
-    drawn = [_draw(np.flatnonzero(dataset.y == k), weights, q, rng) for k, q in enumerate(quotas)]
-    sample = dataset.take(np.sort(np.concatenate(drawn)))
-    if not whole:
+    totals = (dataset.class_totals * (1 if are_counts else n_rows / weights.sum())).round(6)
+    quotas, rng = _quotas(totals, most, keep_rare), make_rng(random_state)
+    # In the order of a hash, the draw depends on neither the file's order nor its copies.
+    rows = np.arange(n_rows) if are_counts or is_even else np.argsort(row_keys(dataset.table))
+    drawn = [_draw(rows[dataset.y[rows] == k], weights, q, rng) for k, q in enumerate(quotas)]
+    picks = np.sort(np.concatenate(drawn))
+    sample = dataset.take(picks)
+    if not (are_counts or is_even):
         notify(f"{what} used {quotas.sum():,} rows, drawn in proportion to their weights.")
-        sample = sample if isinstance(sample, LinkedRows) else link_rows(sample)
+        if sample.units is None and not np.diff(picks).all():
+            sample = replace(sample, units=picks)
     elif quotas.sum() < totals.sum():
         notify(f"{what} used a sample of {quotas.sum():,} of the {totals.sum():,.0f} rows.")
-    return replace(sample, weights=(totals / quotas)[sample.y])
+    return replace(sample, weights=(dataset.class_totals / quotas)[sample.y]).rescaled()
+
+
+def holds_counts(rows: Dataset) -> bool:
+    """Whether a row stands for a whole number of separate cases."""
+    return rows.weight_kind == "frequency" and bool(np.all(rows.weights == np.rint(rows.weights)))
+
+
+def without_copies(rows: Dataset) -> Dataset:
+    """Copies within one case become one row, with the sum of their weights."""
+    if rows.units is None or not np.ptp(rows.units):
+        return replace(rows, units=None)
+    if rows.weight_kind == "frequency" or np.all(rows.cases == 1):
+        return rows
+    keys = pd.DataFrame({"row": row_keys(rows.table), "y": rows.y, "unit": rows.units})
+    merged = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    rows = replace(rows, weights=np.bincount(merged, rows.weights)[merged])
+    rows = rows.take(np.unique(merged, return_index=True)[1])
+    return rows if np.bincount(list_cases(rows)[0]).max() > 1 else replace(rows, units=None)
 
 
 def list_cases(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's case, numbered from 0, and each case's class."""
-    if not isinstance(rows, LinkedRows):
+    """Each row's group, numbered from 0, and the class of each group's first row."""
+    if rows.units is None:
         return np.arange(len(rows.y)), rows.y
-    _, firsts, cases = np.unique(rows.positions, return_index=True, return_inverse=True)
+    _, firsts, cases = np.unique(rows.units, return_index=True, return_inverse=True)
     return cases, rows.y[firsts]
+
+
+def apart_from(rows: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The `train` rows that share no group with the `test` rows."""
+    return train if rows.units is None else train[~np.isin(rows.units[train], rows.units[test])]
 
 
 def shuffled_order(rows: Dataset, rng: np.random.Generator) -> np.ndarray:
     """Where each row takes its shuffled label from.
 
-    Linked rows tend to agree on their class, which flatters every column, so they must agree as
-    often by chance. Groups of one size swap their labels, which are laid in runs along the cases.
+    A group's rows tend to agree on their class, which flatters every column, so they must agree as
+    often by chance. Groups of one size swap their labels, which are then shuffled within them.
     """
-    if not isinstance(rows, LinkedRows):
+    if (groups := rows.units) is None:
         return rng.permutation(len(rows.y))
-    (cases, y), groups = list_cases(rows), rows.groups[rows.positions]
     sizes = np.bincount(groups)
-    takers = np.lexsort((rng.permutation(len(y))[cases], groups, sizes[groups]))
-    givers = np.lexsort((rows.y, rng.permutation(len(sizes))[groups], sizes[groups]))
+    takers = np.lexsort((rng.permutation(len(groups)), groups, sizes[groups]))
+    givers = np.lexsort((rng.permutation(len(sizes))[groups], sizes[groups]))
     return givers[np.argsort(takers)]
+
+
+def relabel(rows: Dataset, order: np.ndarray) -> Dataset:
+    """The rows with their labels in that order. A label takes its class's mean weight along."""
+    means = (rows.class_totals / np.maximum(1, np.bincount(rows.y, minlength=rows.n_classes)))[
+        rows.y
+    ]
+    return replace(rows, y=rows.y[order], weights=(rows.weights / means).round(12) * means[order])
 
 
 def class_weights(sample: Dataset) -> np.ndarray:

@@ -20,6 +20,7 @@ from steelyard.features.meshalkin import (
 from steelyard.features.mixture import Mixture
 from steelyard.features.sampling import make_rng
 from steelyard.stats.chi_square import chi_square_quantile
+from steelyard.tables.limits import MAX_COLUMNS
 
 OUTLIER = -1
 _N_STARTS = 12
@@ -60,7 +61,7 @@ def statistical_clusters(
     if check_level(alpha) < 2 / (_MOST_SIMULATIONS + 1):
         raise InputError(f"A simulated test cannot reach a level of {alpha}. The least is 0.0001.")
     lambdas = _LAMBDAS if lam is None else (check_lambda(lam),)
-    check_whole(n_dimensions, "n_dimensions", also=[None])
+    check_whole(n_dimensions, "n_dimensions", most=MAX_COLUMNS, also=[None])
     if match_name(of, ("rows", "features"), "choice") == "rows":
         coordinates = row_coordinates(X, n_dimensions)
     else:

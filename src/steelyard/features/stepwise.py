@@ -18,6 +18,7 @@ from steelyard.induction.kex.search import Bases, Settings, enumerate_bases
 from steelyard.induction.kex.terms import NO_TERM, CodedRows, code_rows
 from steelyard.induction.training import rows_in_memory
 from steelyard.tables import Dataset
+from steelyard.tables.limits import MAX_COLUMNS
 
 _AUTO_LENGTH = 2
 _DEFAULT_ENTRY_SHARE = 0.02
@@ -60,6 +61,7 @@ class StepwiseSelector(Ranker):
         min_support: float = 5,
         discretizer: Any = DEFAULT_DISCRETIZER,
         n_features_to_select: int | None = None,
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -71,6 +73,7 @@ class StepwiseSelector(Ranker):
         self.min_support = min_support
         self.discretizer = discretizer
         self.n_features_to_select = n_features_to_select
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.n_jobs = n_jobs
 
@@ -94,7 +97,9 @@ class StepwiseSelector(Ranker):
 
     def _build_base(self, dataset: Dataset) -> tuple[CodedRows, Bases]:
         frugal = self.max_length == "auto"
-        length = _AUTO_LENGTH if frugal else check_whole(self.max_length, "max_length")
+        length = (
+            _AUTO_LENGTH if frugal else check_whole(self.max_length, "max_length", most=MAX_COLUMNS)
+        )
         settings = Settings(
             make_discretizer(self.discretizer),
             Admissible(check_support(self.min_support, "min_support")),

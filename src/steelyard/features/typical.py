@@ -44,12 +44,14 @@ class TypicalValues(SampledRanker):
         *,
         n_features_to_select: int | None = None,
         n_bins: int | str = 3,
+        weight_kind: str = "survey",
         keep_identifiers: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.threshold = threshold
         self.n_features_to_select = n_features_to_select
         self.n_bins = n_bins
+        self.weight_kind = weight_kind
         self.keep_identifiers = keep_identifiers
         self.random_state = random_state
 

@@ -121,7 +121,7 @@ def best_from_sample(
 
     level = check_level(level, "The level")
     check_between(confidence, "The confidence", 0.5, 1)
-    check_between(effort, "The effort", 0)
+    check_between(effort, "The effort", 0, 1e6)
     if n is not None:
         check_between(n, "The sample size n", 0)
     values, names = check_p_values(p_values)

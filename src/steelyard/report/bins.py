@@ -26,15 +26,27 @@ _LONGEST_LABEL = 32
 
 
 def bin_tables(
-    X: Any, y: Any, discretizer: Any = DEFAULT_DISCRETIZER, sample_weight: Any = None
+    X: Any,
+    y: Any,
+    discretizer: Any = DEFAULT_DISCRETIZER,
+    sample_weight: Any = None,
+    *,
+    weight_kind: str | None = None,
+    groups: Any = None,
 ) -> dict[str, pd.DataFrame]:
     """For each column, the rows of each class in each bin, and among the gaps if it has any.
 
     Bins are named by the roundest numbers that divide these rows as the discretiser's cuts do.
+    With sampling weights, copies or groups, the counts add up to the effective number of cases.
+    `weight_kind` defaults to the discretiser's.
     """
-    method, data = make_discretizer(discretizer), make_dataset(X, y, sample_weight)
+    method = make_discretizer(discretizer)
+    kind = weight_kind or method.weight_kind
+    data = make_dataset(X, y, sample_weight, weight_kind=kind, groups=groups)
     classes, tables = pd.Index(map(level_text, data.classes.tolist()), name=data.target), {}
     for column, bins in zip(data.table, method.bin_table(data), strict=True):
+        if column.name in data.set_aside:
+            continue
         counts = bins.count(column, data.y, data.weights, data.n_classes)
         labels = pd.Index([*_labels(bins), "missing"], name=column.name)
         tables[column.name] = pd.DataFrame(counts, labels, classes)[counts.any(axis=1)]
