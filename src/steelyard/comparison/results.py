@@ -1,6 +1,7 @@
 """The table of a comparison: each method's quality, and its sign test against the best."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ COLUMNS = [
     *("wins", "losses", "p_value", "p_holm", "status"),
 ]
 FINISHED = "ok"
-_FEWEST_BLOCKS, _MOST_BLOCKS = 10, 50
+_FEWEST_BLOCKS, _MOST_BLOCKS = 10, 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,8 +52,8 @@ class Comparison:
                 cells = [[*line[:4], *line[5:]] for line in cells]
             lines += [*align(cells), ""]
             lines += [
-                f"Ordered by {self.criterion.replace('_', ' ')}. Wins and losses are against {self.best}, "
-                f"and count {self.pairing}.",
+                f"Ordered by {self.criterion.replace('_', ' ')}. Wins and losses are against "
+                f"{self.best}, and count {self.pairing}.",
                 "p is the sign test's; Holm allows for the number of tests. Seconds are per fold.",
             ]
         lines += [f"{label} {why}" for label, why in self.table["status"][~finished].items()]
