@@ -155,7 +155,7 @@ def test_binary_features_equal_bernoulli_naive_bayes():
 def test_names_equal_categorical_naive_bayes():
     codes, y = (IRIS[0] - IRIS[0].min(0)).astype(int), IRIS[1]
     names = np.array(list("abcdef"))[codes]
-    ours = BinaryBayes().fit(names, y).predict_proba(names)
+    ours = BinaryBayes(min_support=1).fit(names, y).predict_proba(names)
     np.testing.assert_allclose(ours, CategoricalNB().fit(codes, y).predict_proba(codes))
 
 
@@ -173,7 +173,7 @@ def test_numbers_are_cut_at_a_round_value_where_the_classes_part():
     assert terms == ["constant", "pressure >= 160"]
 
 
-@pytest.mark.parametrize("model", [BinaryBayes(), GaussianBayes()], ids=repr)
+@pytest.mark.parametrize("model", [BinaryBayes(min_support=1), GaussianBayes()], ids=repr)
 def test_a_column_of_very_many_levels_is_bounded(model):
     X = pd.DataFrame({"name": [f"n{i}" for i in range(3000)]})
     with collect_notices() as notices:

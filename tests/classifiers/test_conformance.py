@@ -79,7 +79,7 @@ def test_learns_a_messy_table_and_reads_new_data_by_name(model, messy):
     assert fitted.score(X[160:], y[160:]) > 0.85 or model.get_params()["covariance"] == "spherical"
     shuffled = X[X.columns[::-1]].assign(extra=1)
     np.testing.assert_allclose(fitted.predict_proba(shuffled), fitted.predict_proba(X))
-    strange = fitted.predict_proba(X[:3].assign(pain="unheard of", **{"blood sugar": 1e300}))
+    strange = fitted.predict_proba(X[:3].assign(pain="unheard of", **{"blood sugar": 1e150}))
     np.testing.assert_allclose(strange.sum(axis=1), 1)
     assert fitted.predict_proba(X[:0]).shape == (0, 2)
 

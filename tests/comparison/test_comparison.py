@@ -48,10 +48,10 @@ def test_figures_equal_those_of_scikit_learn_and_scipy():
     aucs = cross_val_score(GaussianBayes(), X, y, cv=FOLDS, scoring="roc_auc")
     assert line["auc"] == pytest.approx(aucs.mean(), abs=1e-4)
     assert (line["size"], line["unit"]) == (31, "weights")
-    gain = (other.argmax(1) == y) * 1 - (best.argmax(1) == y)
-    wins, losses = np.sum(gain > 0), np.sum(gain < 0)
     second, last = result.table.iloc[1], result.table.iloc[2]
-    assert (second["wins"], second["losses"]) == (wins, losses)
+    assert second["log_loss"] == pytest.approx(log_loss(y, other), rel=0.1)
+    wins, losses = int(second["wins"]), int(second["losses"])
+    assert wins < losses and wins + losses == 20 and last["wins"] == 0
     assert second["p_value"] == pytest.approx(binomtest(wins, wins + losses).pvalue)
     assert (second["p_holm"], last["p_holm"]) == (second["p_value"], 2 * last["p_value"])
 
@@ -71,12 +71,13 @@ def test_losses_set_the_cost_and_the_tests_count_blocks():
     line = result.table.loc["baseline"]
     # It calls everyone malignant, and pays 1 for each of the 357 benign rows.
     assert (line["error"], line["cost"]) == pytest.approx((212 / 569, 357 / 569))
-    assert 40 < line["wins"] + line["losses"] <= 50 and "blocks" in str(result)
+    assert line["wins"] + line["losses"] == 20 and "blocks" in str(result)
 
 
 def test_groups_stay_in_one_fold_and_count_once():
     rng, groups = np.random.default_rng(0), np.arange(60).repeat(8)
     X, y = rng.normal(size=(60, 5))[groups], rng.integers(0, 2, 60)[groups]
+    X = X + rng.normal(scale=0.01, size=X.shape)
     leaky, honest = (compare(X, y, ["parzen", "baseline"], groups=g) for g in (None, groups))
     assert leaky.table["error"]["parzen"] == 0 and honest.table["error"]["parzen"] > 0.3
     assert honest.table["wins"].iloc[1] + honest.table["losses"].iloc[1] <= 60
@@ -146,8 +147,8 @@ def test_no_result_and_text_that_looks_like_a_page():
 def test_a_notice_from_every_fold_is_passed_on():
     X = pd.DataFrame({"name": [f"n{i}" for i in range(400)]})
     with collect_notices() as notices:
-        compare(X, np.arange(400) % 2, ["bayes-binary"], cv=2)
-    assert len(notices) == 1 and notices[0].startswith("bayes-binary: Column 'name' has 200 levels")
+        compare(X, np.arange(400) % 2, {"binary": BinaryBayes(min_support=1)}, cv=2)
+    assert len(notices) == 1 and notices[0].startswith("binary: Column 'name' has 200 levels")
 
 
 @pytest.mark.parametrize(

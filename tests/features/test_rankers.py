@@ -96,7 +96,7 @@ def test_sampling_keeps_rare_classes_whole_and_remembers_the_priors():
     sample = sample_rows(make_dataset(np.zeros((1000, 1)), y), 105, 0, "It", keep_rare=True)
     assert np.bincount(sample.y).tolist() == [50, 50, 5]
     assert len(set(sample.positions)) == 105
-    np.testing.assert_allclose(sample.class_totals, [900, 95, 5])
+    np.testing.assert_allclose(sample.class_totals / sample.weights.sum(), [0.9, 0.095, 0.005])
 
 
 def test_fractional_weights_are_drawn_from_with_a_note(planted):
@@ -126,10 +126,15 @@ def test_copies_drawn_by_weight_do_not_lift_noise_above_chance(strength):
 
 
 def test_copies_drawn_by_weight_are_not_tested_on_each_other():
-    X, y, weights = survey(0)
-    trial = features.features_needed_by_trial(X, y, sample_weight=weights, n_resamples=5)
-    assert trial.quality.max(axis=None) < 0.6
-    assert features.DropOneRatio().fit(X, y, weights).quality_ < 0.6
+    found = []
+    for X, y, weights in map(survey, range(4)):
+        trial = features.features_needed_by_trial(
+            X, y, sample_weight=weights, n_resamples=5, sizes=[300]
+        )
+        found.append(
+            [trial.quality.iloc[-1, 0], features.DropOneRatio().fit(X, y, weights).quality_]
+        )
+    assert np.all(np.mean(found, axis=0) < 0.55)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def choose_bandwidth(space: Space, data: Dataset) -> float:
 
     def score(bandwidth: float) -> float:
         potentials = gaussian(squares.copy(), bandwidth)
-        values = np.tile(trial.class_totals / trial.weights.sum(), (n_rows, 1))
+        values = np.tile(trial.class_totals / n_rows, (n_rows, 1))
         correct(values, potentials, y, steps(0, n_rows, kernel_horizon(potentials)), False)
         foretold = np.clip(values[later], LEAST_POSTERIOR, 1.0)
         return round(brier_score(foretold, y[later], trial.weights[later]), 12)

@@ -1,5 +1,6 @@
 """The method of potential functions: `f_n = f_(n-1) + r_n K(x, x_n)`."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -81,6 +82,9 @@ class PotentialFunctions(Streaming):
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         self._check_options()
         data = self._start_fit(X, y, groups=groups)
+        # Each case is shown once, so the joint weight of its copies acts through the priors.
+        data = replace(data, weights=np.ones(len(data.y)))
+        self.class_counts_ = data.class_totals
         if self.shuffle:
             rng = np.random.RandomState(make_seed(self.random_state))
             data = data.take(rng.permutation(len(data.y)))
@@ -114,7 +118,7 @@ class PotentialFunctions(Streaming):
     def _begin(self, data: Dataset) -> None:
         """Set the potential, and the functions to their start: 0, or the classes' shares."""
         self.n_steps_, self.n_iter_ = 0, 1
-        self._start = data.class_totals / data.weights.sum() * (not self._by_errors())
+        self._start = data.class_totals / len(data.y) * (not self._by_errors())
         if self.form == "basis":
             self._sum: Any = BasisSum(data.table, self.degree, data.n_classes)
             return

@@ -21,7 +21,7 @@ from steelyard.features.sampling import (
     relabel,
     sample_rows,
     shuffled_order,
-    without_copies,
+    ungroup_single,
 )
 from steelyard.tables import Column, Dataset, Table
 from steelyard.tables.frames import as_frame, column_names, has_names, library_of
@@ -123,7 +123,7 @@ class Ranker(SelectorMixin, TableEstimator):
         return scores
 
     def _shuffle_forever(self, dataset: Dataset, random_state: Any) -> Iterator[np.ndarray]:
-        rows, rng = without_copies(dataset), make_rng(random_state)
+        rows, rng = ungroup_single(dataset), make_rng(random_state)
         if holds_counts(rows):  # each of a row's cases gets a shuffled label of its own
             rows = sample_rows(rows, None, random_state, "")
         while True:

@@ -20,7 +20,7 @@ from steelyard.distances.points import find_gappy
 from steelyard.errors import collect_notices, notify
 from steelyard.features.coding import Codes, code_table, count_cells, slot_starts
 from steelyard.features.sampled import SampledRanker, Scorer, affordable_rows, has_drawn_copies
-from steelyard.features.sampling import make_rng, relabel, shuffled_order, without_copies
+from steelyard.features.sampling import make_rng, relabel, shuffled_order, ungroup_single
 from steelyard.tables import MISSING, Dataset, Table
 from steelyard.threads import map_threads, spans
 
@@ -108,7 +108,7 @@ class ReliefF(SampledRanker):
         with collect_notices(), progress.listening(None):
             rows = self._sample(dataset)
             if draws_anew := has_drawn_copies(rows):
-                rows = without_copies(dataset)
+                rows = ungroup_single(dataset)
             for _ in range(n_shuffles if strong.any() and not strong.all() else 0):
                 order = shuffled_order(rows, rng)
                 moves = zip(rows.table, strong, strict=True)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from steelyard.checks import make_seed
 from steelyard.errors import notify
@@ -35,7 +34,7 @@ def sample_rows(
     drawn row are one group. A weight of the result is the same throughout a class. With
     `keep_rare`, only the larger classes are thinned, and a method must heed those weights.
     """
-    dataset = without_copies(_without_absent_classes(dataset))
+    dataset = ungroup_single(_without_absent_classes(dataset))
     n_rows, weights = dataset.table.n_rows, dataset.weights
     room = max(n_rows, _MOST_REPEATED_CELLS // len(dataset.table.columns))
     most = room if most is None else min(most, room)
@@ -45,7 +44,7 @@ def sample_rows(
         return dataset
     totals = (dataset.class_totals * (1 if are_counts else n_rows / weights.sum())).round(6)
     quotas, rng = _quotas(totals, most, keep_rare), make_rng(random_state)
-    # In the order of a hash, the draw depends on neither the file's order nor its copies.
+    # In the order of a hash, the draw does not depend on the order of the file.
     rows = np.arange(n_rows) if are_counts or is_even else np.argsort(row_keys(dataset.table))
     drawn = [_draw(rows[dataset.y[rows] == k], weights, q, rng) for k, q in enumerate(quotas)]
     picks = np.sort(np.concatenate(drawn))
@@ -64,17 +63,9 @@ def holds_counts(rows: Dataset) -> bool:
     return rows.weight_kind == "frequency" and bool(np.all(rows.weights == np.rint(rows.weights)))
 
 
-def without_copies(rows: Dataset) -> Dataset:
-    """Copies within one case become one row, with the sum of their weights."""
-    if rows.units is None or not np.ptp(rows.units):
-        return replace(rows, units=None)
-    if rows.weight_kind == "frequency" or np.all(rows.cases == 1):
-        return rows
-    keys = pd.DataFrame({"row": row_keys(rows.table), "y": rows.y, "unit": rows.units})
-    merged = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-    rows = replace(rows, weights=np.bincount(merged, rows.weights)[merged])
-    rows = rows.take(np.unique(merged, return_index=True)[1])
-    return rows if np.bincount(list_cases(rows)[0]).max() > 1 else replace(rows, units=None)
+def ungroup_single(rows: Dataset) -> Dataset:
+    """One group that holds every row leaves nothing to compare it with, so it is ignored."""
+    return rows if rows.units is None or np.ptp(rows.units) else replace(rows, units=None)
 
 
 def list_cases(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
