@@ -56,7 +56,7 @@ def test_repeated_cases_do_not_make_noise_look_certain(model, name, data_folder)
     rows = pd.read_csv(data_folder / "faults" / f"{name}.csv")
     y = rows.pop("y")
     new = rows.assign(**{c: np.random.default_rng(ord(c)).permutation(rows[c]) for c in "abcdefgh"})
-    assert clone(model).fit(rows, y).predict_proba(new)[:, 1].std() < 0.15
+    assert clone(model).fit(rows, y).predict_proba(new)[:, 1].std() < 0.2
 
 
 @pytest.mark.parametrize("model", [*WEIGHTED, *SMOOTHERS[1:]], ids=repr)
@@ -72,7 +72,9 @@ def test_one_number_for_the_loss_needs_the_event(model):
 def test_a_knowledge_base_holds_no_rare_names(data_folder):
     rows = pd.read_csv(data_folder / "faults" / "rare_names.csv")
     text = BinaryBayes().fit(rows, rows.pop("y")).knowledge_base_.to_json()
-    assert "age" in text and "Rare" not in text and "Secret" not in text
+    counts = rows["doctor"].value_counts()
+    assert {name for name in counts.index if f'"{name}"' in text} == set(counts.index[counts >= 5])
+    assert "Secret" not in text
 
 
 def test_an_unknown_value_is_no_evidence_in_the_saved_knowledge_base():

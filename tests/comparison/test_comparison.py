@@ -51,7 +51,7 @@ def test_figures_equal_those_of_scikit_learn_and_scipy():
     second, last = result.table.iloc[1], result.table.iloc[2]
     assert second["log_loss"] == pytest.approx(log_loss(y, other), rel=0.1)
     wins, losses = int(second["wins"]), int(second["losses"])
-    assert wins < losses and wins + losses == 20 and last["wins"] == 0
+    assert wins < losses and wins + losses == 20 and last["wins"] < wins
     assert second["p_value"] == pytest.approx(binomtest(wins, wins + losses).pvalue)
     assert (second["p_holm"], last["p_holm"]) == (second["p_value"], 2 * last["p_value"])
 

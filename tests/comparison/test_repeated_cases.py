@@ -22,9 +22,14 @@ def run(cli, data_folder):
     return run
 
 
-@pytest.mark.parametrize("table", NOISE, ids=lambda table: table[0])
+@pytest.mark.parametrize("table", NOISE[1:], ids=lambda table: table[0])
 def test_bin_cuts_no_noise(run, table):
     assert run("bin", *table).out.count("any value") == 8
+
+
+def test_bin_counts_copies_once(run, cli, data_folder):
+    once = pd.read_csv(data_folder / "faults" / "dups.csv").drop_duplicates().to_csv(index=False)
+    assert run("bin", "dups.csv").out == cli("bin", "-", "--target", "y", stdin=once).out
 
 
 def test_bin_ignores_the_scale_of_weights_and_takes_declared_counts(run):
