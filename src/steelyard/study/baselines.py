@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -12,6 +12,8 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import ThreadpoolController
 
 from steelyard.classifiers.encoding import MOST_LEVELS, Encoding
@@ -27,6 +29,7 @@ LOGISTIC, BOOSTING = "logistic regression", "gradient boosting"
 MOST_ROWS, MOST_FEATURES, _MOST_CELLS = 100_000, 500, 10_000_000
 _MOST_TREES, _FEWEST_ROUNDS = 1_500, 5
 _CASES_IN_A_LEAF = 20
+_LEAST_SKEW, _ROWS_FOR_SKEW = 1.0, 5_000
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -41,7 +44,7 @@ def fit_baselines(cases: Cases, seed: int) -> tuple[dict[str, Predict], str]:
     encoding, matrix = Encoding.fit(table, data.weights, every_level=True)
     if matrix.shape[1] and np.count_nonzero(data.class_totals) > 1:
         with _one_thread("openmp"):
-            models[LOGISTIC] = _predict_by(_fit_logistic(matrix, data), encoding, data)
+            models[LOGISTIC] = _predict_by(_fit_logistic(matrix, data, encoding), encoding, data)
             models[BOOSTING] = _predict_by(_fit_boosting(matrix, data, seed), encoding, data)
     return models, ranked[0].column.name
 
@@ -111,15 +114,37 @@ def _predict_by(model: Any, encoding: Encoding, data: Dataset) -> Predict:
     return predict
 
 
-def _fit_logistic(matrix: np.ndarray, data: Dataset) -> LogisticRegression:
+def _logarithms(matrix: np.ndarray, encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
+    """What adds, to standardised features, the logarithm of each skewed number from its end."""
+    numbers = np.flatnonzero([feature.condition is None for feature in encoding.features])
+    sample = matrix[:: 1 + len(matrix) // _ROWS_FOR_SKEW, numbers]
+    skews = np.mean(sample * sample * sample, axis=0)
+    is_skewed = (np.abs(skews) > _LEAST_SKEW) & (np.ptp(sample, axis=0) > 0)
+    chosen, signs = numbers[is_skewed], np.sign(skews[is_skewed])
+    sample = sample[:, is_skewed] * signs
+    ends = sample.min(axis=0)
+    offsets = [np.quantile(above[above > 0], 0.02) for above in (sample - ends).T]
+    logs = np.log(sample - ends + offsets)
+    means, scales = logs.mean(axis=0), logs.std(axis=0)
+
+    def extend(rows: np.ndarray) -> np.ndarray:
+        logs = np.log(np.maximum(rows[:, chosen] * signs - ends, 0) + offsets)
+        return np.hstack([rows, (logs - means) / scales]) if len(chosen) else rows
+
+    return extend
+
+
+def _fit_logistic(matrix: np.ndarray, data: Dataset, encoding: Encoding) -> Pipeline:
     """Ridge regression, refitted once with the penalty that the first fit's evidence suggests."""
+    extend = FunctionTransformer(_logarithms(matrix, encoding))
+    matrix = extend.transform(matrix)
     n_features = matrix.shape[1]
     model = LogisticRegression(C=min(1.0, 10 / n_features), max_iter=200, tol=3e-4, warm_start=True)
     risks = model.fit(matrix, data.y, data.weights).predict_proba(matrix)
     curvature = model.C * np.mean(data.weights @ (risks * (1 - risks)))
     n_determined = min(n_features, len(matrix)) * len(model.coef_) * curvature / (1 + curvature)
     model.C = float(np.clip(np.square(model.coef_).sum() / max(n_determined, 1e-9), 1e-4, 100))
-    return model.fit(matrix, data.y, data.weights)
+    return make_pipeline(extend, model.fit(matrix, data.y, data.weights))
 
 
 def _fit_boosting(matrix: np.ndarray, data: Dataset, seed: int) -> HistGradientBoostingClassifier:
