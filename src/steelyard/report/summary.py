@@ -20,7 +20,7 @@ _STABLE = 0.8
 _CELLS_JUDGED = 1_000_000
 _TILES = {
     "auc": "0.5 is a coin toss, 1 is perfect",
-    "accuracy": "share of cases classed rightly",
+    "accuracy": "share of cases that get the right decision",
     "sensitivity": "share of events that are caught",
     "specificity": "share of the others that are cleared",
     "calibration_slope": "1 is ideal; below 1, risks are too extreme",

@@ -8,10 +8,12 @@ import pandas as pd
 
 from steelyard.knowledge import KnowledgeBase
 from steelyard.study import calibration
-from steelyard.study.jackknife import divide, interval, leave_out, share_interval
+from steelyard.study.baselines import MAJORITY
+from steelyard.study.jackknife import divide, interval, leave_out, margin, share_interval
 from steelyard.study.tally import RATIOS, Tally, decision_losses, scored_classes
 
-RULES = "rules"
+RULES, SAME_FOR_ALL = "rules", "one decision for all"
+_OF_DECISIONS = ("accuracy", "cost", "sensitivity", "specificity")
 _LIMITS = ["estimate", "low", "high"]
 _ROC_POINTS = 200
 _ROUNDING = 1e-9
@@ -48,6 +50,7 @@ class Assessment:
     calibration : the rules' `predicted` and `observed` risk, in bands
     decisions : the weight of the rows that got each action, by true class
     best_column : the column that most often served as the best single one
+    n_repeats : how often the folds were drawn; all figures are means over the repeats
     """
 
     kind: str
@@ -59,6 +62,7 @@ class Assessment:
     calibration: pd.DataFrame
     decisions: pd.DataFrame
     best_column: str | None = None
+    n_repeats: int = 1
 
     @property
     def models(self) -> list[str]:
@@ -70,33 +74,51 @@ class Assessment:
 
 
 def assess(
-    scores: dict[str, Scores], kb: KnowledgeBase, kind: str, n_folds: int, n_independent: float
+    repeats: list[dict[str, Scores]],
+    kb: KnowledgeBase,
+    kind: str,
+    n_folds: int,
+    n_independent: float,
 ) -> Assessment:
-    """`scores` holds each model's, added over the folds; `RULES` is among them."""
+    """Each repeat holds each model's scores, added over its folds; `RULES` is among them."""
+    scores = {
+        name: Scores(*(sum(s) / len(s) for s in zip(*(r[name] for r in repeats), strict=True)))
+        for name in repeats[0]
+    }
     own = scores[RULES]
     # Batches without rows would pass for replicates that agree.
     filled = own.reliability.sum(axis=(1, 2)) > 0
-    replicates = {name: _replicates(s, filled) for name, s in scores.items()}
-    replicates[RULES]["calibration_slope"] = calibration.slope_replicates(own.reliability[filled])
+    replicates = {name: _stacked([_replicates(r[name], filled) for r in repeats]) for name in scores}
+    replicates[RULES]["calibration_slope"] = np.array(
+        [calibration.slope_replicates(r[RULES].reliability[filled]) for r in repeats]
+    )
+    comparisons = _compare(replicates, n_folds)
+    if kb.losses and MAJORITY in replicates:  # its frequencies then need not decide for that class
+        replicates[SAME_FOR_ALL] = {name: replicates[MAJORITY].pop(name) for name in _OF_DECISIONS}
     totals = own.decisions.sum(axis=0)
     evidence = _cases_behind_shares(totals / totals.sum() * n_independent, kb.event)
     figures = {
-        (name, measure): _interval(measure, values, evidence)
+        (name, measure): _interval(measure, values, evidence, n_folds)
         for name, measures in replicates.items()
         for measure, values in measures.items()
-        if not np.isnan(values[0])
+        if not np.isnan(values[:, 0]).any()
     }
     index = pd.MultiIndex.from_tuples(figures, names=["model", "measure"])
     return Assessment(
         kind,
         n_folds,
-        float(totals.sum()),
+        float(totals.sum().round(6)),
         pd.DataFrame(list(figures.values()), index, _LIMITS),
-        _compare(replicates),
+        comparisons,
         _roc_table(scores, kb),
         calibration.calibration_table(own.reliability[filled], n_independent),
         pd.DataFrame(own.decisions, list(decision_losses(kb).actions), kb.class_names),
+        n_repeats=len(repeats),
     )
+
+
+def _stacked(repeats: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {measure: np.array([r[measure] for r in repeats]) for measure in repeats[0]}
 
 
 def _count_pairs(histograms: np.ndarray) -> np.ndarray:
@@ -129,20 +151,22 @@ def _cases_behind_shares(class_cases: np.ndarray, event: int) -> dict[str, float
 
 
 def _interval(
-    measure: str, replicates: np.ndarray, evidence: dict[str, float]
+    measure: str, replicates: np.ndarray, evidence: dict[str, float], n_folds: int
 ) -> tuple[float, float, float]:
+    # Each case counts twice: it is tested in one fold, and learned from in the others.
+    half = margin(replicates, n_folds, widening=n_folds / max(n_folds - 1, 1))
     if measure in evidence:
-        return share_interval(replicates, evidence[measure])
-    return interval(replicates, -np.inf if measure in ("cost", "calibration_slope") else 0.0)
+        return share_interval(replicates, half, evidence[measure])
+    return interval(replicates, half, -np.inf if measure in ("cost", "calibration_slope") else 0.0)
 
 
-def _compare(replicates: dict[str, dict[str, np.ndarray]]) -> pd.DataFrame:
-    """Gains are paired: both models lose the same batch."""
+def _compare(replicates: dict[str, dict[str, np.ndarray]], n_folds: int) -> pd.DataFrame:
+    """Gains are paired: both models have the same folds, and lose the same batch."""
     own, lines = replicates[RULES], {}
     for name, other in replicates.items():
         if name != RULES:
-            auc = interval(own["auc"] - other["auc"])
-            loss = interval(other["log_loss"] - own["log_loss"])
+            paired = own["auc"] - other["auc"], other["log_loss"] - own["log_loss"]
+            auc, loss = (interval(gain, margin(gain, n_folds)) for gain in paired)
             lines[name] = (*auc, *loss, _verdict(_clear_sign(auc), _clear_sign(loss)))
     gains = [
         f"{measure}_gain{end}" for measure in ("auc", "log_loss") for end in ("", "_low", "_high")

@@ -28,7 +28,7 @@ LOGISTIC, BOOSTING = "logistic regression", "gradient boosting"
 
 MOST_ROWS, MOST_FEATURES, _MOST_CELLS = 100_000, 500, 10_000_000
 _MOST_TREES, _FEWEST_ROUNDS = 1_500, 5
-_CASES_IN_A_LEAF = 20
+_CASES_IN_A_LEAF, _EVENTS_TO_STOP_EARLY, _FEWEST_ROWS = 20, 100, 10
 _LEAST_SKEW, _ROWS_FOR_SKEW = 1.0, 5_000
 
 _thread_pools = cache(ThreadpoolController)
@@ -36,8 +36,8 @@ _thread_pools = cache(ThreadpoolController)
 
 def fit_baselines(cases: Cases, seed: int) -> tuple[dict[str, Predict], str]:
     """Each baseline's predictions, and the name of the best single column."""
-    data = cases.sample(_rows_afforded(cases.dataset)).dataset
-    ranked = best_columns(data)
+    sample = _sample(cases, _rows_afforded(cases.dataset))
+    ranked = best_columns(data := sample.dataset)
     constant = predict_shares(cases.dataset)
     models = {MAJORITY: constant, SINGLE: ranked[0].predict, LOGISTIC: constant, BOOSTING: constant}
     table = data.table.select(_columns_afforded(ranked))
@@ -45,8 +45,21 @@ def fit_baselines(cases: Cases, seed: int) -> tuple[dict[str, Predict], str]:
     if matrix.shape[1] and np.count_nonzero(data.class_totals) > 1:
         with _one_thread("openmp"):
             models[LOGISTIC] = _predict_by(_fit_logistic(matrix, data, encoding), encoding, data)
-            models[BOOSTING] = _predict_by(_fit_boosting(matrix, data, seed), encoding, data)
+            models[BOOSTING] = _predict_by(_fit_boosting(matrix, sample, seed), encoding, data)
     return models, ranked[0].column.name
+
+
+def _sample(cases: Cases, most_rows: int) -> Cases:
+    """Rare classes are kept whole, and the others thinned and weighted up to make room."""
+    if cases.n_rows <= most_rows:
+        return cases
+    data = cases.dataset
+    rows = np.bincount(data.y)
+    rates = np.clip(most_rows / (10 * len(rows)) / rows.clip(min=1), most_rows / cases.n_rows, 1)
+    rates *= min(1, most_rows / (rates @ rows))
+    is_drawn = np.random.default_rng(0).random(cases.n_rows) < rates[data.y]
+    # The rarest class keeps its weight, so that the penalties meet the events as they are.
+    return cases.weighted(data.weights * is_drawn * (rates[rows > 0].max() / rates)[data.y])
 
 
 def predict_shares(data: Dataset) -> Predict:
@@ -67,7 +80,7 @@ def with_every_class(probabilities: np.ndarray, data: Dataset) -> np.ndarray:
 def notify_limits(data: Dataset, n_training_rows: int) -> None:
     """Say where the baselines get less of the table than the rules do."""
     if n_training_rows > (most := _rows_afforded(data)):
-        notify(f"To stay quick, the baselines learn from a random {most:,} rows.")
+        notify(f"To stay quick, the baselines learn from about {most:,} random rows.")
     if sum(map(_width, data.table.fields)) > MOST_FEATURES:
         notify(
             "To stay quick, logistic regression and boosting get the most telling columns only, "
@@ -147,17 +160,23 @@ def _fit_logistic(matrix: np.ndarray, data: Dataset, encoding: Encoding) -> Pipe
     return make_pipeline(extend, model.fit(matrix, data.y, data.weights))
 
 
-def _fit_boosting(matrix: np.ndarray, data: Dataset, seed: int) -> HistGradientBoostingClassifier:
-    """Trees and rounds grow with the table, up to scikit-learn's defaults."""
+def _fit_boosting(matrix: np.ndarray, cases: Cases, seed: int) -> HistGradientBoostingClassifier:
+    """Trees and rounds grow with the events. Where enough can be spared, they say when to stop."""
+    data, rows = cases.dataset, np.bincount(cases.dataset.y)
     n_cases, n_logits = data.weights.sum(), 1 if data.n_classes == 2 else data.n_classes
-    rounds = int(np.clip(np.sqrt(n_cases) * 1.5, 30, 100))
+    size = min(n_cases, 2 * (n_cases - data.class_totals.max()))  # of as telling a balanced table
+    # scikit-learn spares rows at random, which would part groups and lose whole counts.
+    stops = not (cases.is_grouped or cases.holds_counts) and rows[rows > 0].min() >= _FEWEST_ROWS
+    stops = bool(stops and rows.sum() - rows.max() >= _EVENTS_TO_STOP_EARLY)
+    rounds = int(np.clip(np.sqrt(size) * (6 if stops else 1.5), 30, 100))
     model = HistGradientBoostingClassifier(
         learning_rate=0.15,
         max_iter=int(np.clip(_MOST_TREES // n_logits, _FEWEST_ROUNDS, rounds)),
-        max_leaf_nodes=int(np.clip(np.sqrt(n_cases) / 5, 4, 31)),
+        max_leaf_nodes=int(np.clip(np.sqrt(size) / 5, 4, 31)),
         min_samples_leaf=math.ceil(min(_CASES_IN_A_LEAF, n_cases / 10) / data.weights.mean()),
-        l2_regularization=2.0,
-        early_stopping=False,
+        l2_regularization=min(2 * n_cases / size, 8.0),
+        early_stopping=stops,
+        n_iter_no_change=8,
         random_state=seed,
     )
     return model.fit(matrix, data.y, None if np.all(data.weights == 1) else data.weights)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from steelyard.study.jackknife import divide, leave_out, share_interval
+from steelyard.study.jackknife import divide, leave_out, margin, share_interval
 from steelyard.study.metrics import share_below
 from steelyard.study.tally import bin_logits
 
@@ -54,8 +54,7 @@ def calibration_table(histograms: np.ndarray, n_independent: float) -> pd.DataFr
         inside = bands == band
         others, cases = leave_out(histograms[:, :, inside].sum(axis=2)).T
         rows = totals[inside].sum()
-        observed = share_interval(
-            divide(cases, cases + others), n_independent * rows / totals.sum()
-        )
+        shares = divide(cases, cases + others)
+        observed = share_interval(shares, margin(shares), n_independent * rows / totals.sum())
         lines.append((rows, totals[inside] @ risks[inside] / rows, *observed))
     return pd.DataFrame(lines, columns=["rows", "predicted", "observed", "low", "high"])

@@ -1,6 +1,7 @@
 """Dividing cases at random: groups stay whole, classes are spread evenly, counts are parted."""
 
 from dataclasses import replace
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -10,8 +11,11 @@ from steelyard.errors import InputError
 from steelyard.estimators.splitting import dealt_folds, make_folds
 from steelyard.study.cases import Cases
 
-# From here one split serves, if it still tests enough rows outside the largest class.
-_LARGE_TABLE, _ENOUGH_OTHERS, _HUGE_TABLE = 20_000, 2_500, 200_000
+# Events are the cases outside the largest class. From here one split tests enough of them.
+_LARGE_TABLE, _EVENTS_FOR_ONE_SPLIT = 20_000, 2_500
+# With fewer events fits vary, so folds are repeated: twice, and more often while that is cheap.
+_EVENTS_FOR_ONE_REPEAT = 1_000
+_MOST_REPEATS, _MOST_FITS, _ROWS_IN_ALL, _CELLS_IN_ALL = 10, 100, 2_500, 100_000
 _OFF_THE_EDGES = np.sqrt(2) - 1  # irrational, so that no step ends where two parts meet
 
 
@@ -22,12 +26,46 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def make_splits(cases: Cases, cv: Any, n_input_rows: int, seed: int) -> list[Split]:
+class Plan(NamedTuple):
+    """The cases, and their splits: each repeat's `n_folds`, then the resamples."""
+
+    cases: Cases
+    splits: list[Split]
+    n_folds: int
+
+
+def make_plan(
+    cases: Cases, settings: dict[str, Any], folded: bool, n_input_rows: int
+) -> Plan:
+    cv, seed, data = settings["cv"], settings["seed"], cases.dataset
+    n_repeats = int(folded)
+    if folded and (cv is None or isinstance(cv, Integral)):
+        if cases.holds_counts and data.weights.sum() <= _LARGE_TABLE:
+            # Repeats can be compared only case by case.
+            rows = np.arange(cases.n_rows).repeat(data.weights.astype(int))
+            data = replace(data.take(rows), weights=np.ones(len(rows)))
+            cases = Cases(data, np.random.default_rng(0).permutation(len(rows)))
+        if not cases.holds_counts:
+            shape = cases.n_rows, len(data.table.fields)
+            n_repeats = count_repeats(data.class_totals, shape, len(dealt_folds(cv, seed)))
+    repeats = [make_splits(cases, cv, n_input_rows, seed, n) for n in range(n_repeats)]
+    splits = [*chain(*repeats), *make_resamples(cases, settings["resamples"], seed)]
+    return Plan(cases, splits, max(map(len, repeats), default=0))
+
+
+def count_repeats(class_totals: np.ndarray, shape: tuple[int, int], n_folds: int) -> int:
+    if class_totals.sum() - class_totals.max() >= _EVENTS_FOR_ONE_REPEAT:
+        return 1
+    cheap = min(_ROWS_IN_ALL, _CELLS_IN_ALL // shape[1]) // shape[0]
+    return max(1, min(max(cheap, 2), _MOST_REPEATS, _MOST_FITS // n_folds))
+
+
+def make_splits(cases: Cases, cv: Any, n_input_rows: int, seed: int, repeat: int = 0) -> list[Split]:
     """Folds by `cv`: None for the default, a number, a splitter, or (train, test) positions."""
     weights = cases.dataset.weights
     if cv is None or isinstance(cv, Integral):
         count = len(dealt_folds(None if cv is None else int(cv), seed))
-        splits = _deal_folds(cases, count, np.random.default_rng([seed, 1]))
+        splits = _deal_folds(cases, count, np.random.default_rng([seed, 1, repeat]))
         if cv is None and is_large(np.bincount(cases.dataset.y), cases.n_independent):
             splits = splits[:1]
     else:
@@ -74,9 +112,9 @@ def scatter(counts: np.ndarray, shares: Any, rng: np.random.Generator) -> np.nda
 
 
 def is_large(class_rows: np.ndarray, n_independent: float) -> bool:
-    n_rows = class_rows.sum()
-    enough = n_rows >= _HUGE_TABLE or n_rows - class_rows.max() >= _ENOUGH_OTHERS
-    return bool(n_independent >= _LARGE_TABLE <= n_rows and enough)
+    n_cases = min(n_independent, class_rows.sum())
+    n_events = n_cases * (1 - class_rows.max() / class_rows.sum())
+    return bool(n_cases >= _LARGE_TABLE and n_events >= _EVENTS_FOR_ONE_SPLIT)
 
 
 def _deal_folds(cases: Cases, count: int, rng: np.random.Generator) -> list[Split]:

@@ -1,4 +1,7 @@
-"""Intervals from replicates: a figure on all rows first, then with each batch left out."""
+"""Intervals from replicates: a figure on all rows first, then with each batch left out.
+
+Where folds were repeated, the replicates have a line for each repeat.
+"""
 
 import numpy as np
 from scipy.special import stdtrit
@@ -18,35 +21,46 @@ def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 1e-9)
 
 
-def margin(replicates: np.ndarray) -> float:
-    """Half the width of the interval."""
-    known = replicates[1:][~np.isnan(replicates[1:])]
-    if len(known) < 2:
+def margin(replicates: np.ndarray, n_folds: int = 1, widening: float = 1.0) -> float:
+    """Half the width of the interval: the variation between cases, and that between fits.
+
+    Repeats test the same cases, so all that differs between them comes from the fits. A repeat
+    averages `n_folds` of those, and the user's model is only one.
+    """
+    lines = np.atleast_2d(replicates)[:, 1:]
+    known = lines[:, ~np.isnan(lines).any(axis=0)]
+    if (degrees := known.shape[1] - 1) < 1:
         return np.nan
-    return float(t_quantile(len(known) - 1) * np.sqrt((len(known) - 1) * known.var()))
+    mean = known.mean(axis=0)
+    of_fits = n_folds * (known - mean).var(axis=1).sum() / max(len(known) - 1, 1)
+    return float(t_quantile(degrees) * np.sqrt(widening * degrees * (mean.var() + of_fits)))
 
 
 def t_quantile(degrees: float) -> float:
     return float(stdtrit(degrees, (1 + LEVEL) / 2))
 
 
-def interval(replicates: np.ndarray, least: float = -np.inf) -> tuple[float, float, float]:
+def interval(
+    replicates: np.ndarray, half: float, least: float = -np.inf
+) -> tuple[float, float, float]:
     """The estimate, and its lower and upper limits."""
-    estimate, half = replicates[0], margin(replicates)
+    estimate = replicates[..., 0].mean()
     return estimate, np.maximum(estimate - half, least), estimate + half
 
 
-def share_interval(replicates: np.ndarray, n_independent: float) -> tuple[float, float, float]:
+def share_interval(
+    replicates: np.ndarray, half: float, n_independent: float
+) -> tuple[float, float, float]:
     """Wilson's interval, at the number of cases that the jackknife's variance stands for.
 
     A share of 0 or 1 shows no variance, nor does one that hangs on very few batches.
     There, `n_independent` is that number.
     """
-    share = float(np.clip(replicates[0], 0, 1))
+    share = float(np.clip(replicates[..., 0].mean(), 0, 1))
     variance = share * (1 - share)
-    if variance < 1e-12 or np.isnan(replicates).any() or len(replicates) <= _FEWEST_BATCHES:
+    if variance < 1e-12 or np.isnan(replicates).any() or replicates.shape[-1] <= _FEWEST_BATCHES:
         slack = t_quantile(np.inf) ** 2 / max(n_independent, 1e-9)
     else:
-        slack = margin(replicates) ** 2 / variance
+        slack = half**2 / variance
     middle, half = share + slack / 2, np.sqrt(slack * variance + slack**2 / 4)
     return share, max((middle - half) / (1 + slack), 0.0), min((middle + half) / (1 + slack), 1.0)

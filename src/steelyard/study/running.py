@@ -22,6 +22,8 @@ from steelyard.study.results import Study
 from steelyard.study.stability import times_found
 from steelyard.study.trials import Trials, run_trials, try_unseen
 
+MOST_RESAMPLES = 1_000
+
 
 def run_study(
     X: Any,
@@ -48,7 +50,8 @@ def run_study(
         Rows that the search never sees. They give the error, and intervals for the weights.
     hold_back : a share of the rows, drawn at random, that serves as `test`
     cv : a number of folds, a splitter or a list of (train, test) positions
-        By default the model's own, or else five folds, or one split of a large table.
+        By default the model's own, or else five folds, or one split if there are many
+        events. With few events, a number of folds is drawn several times.
     cross_validate, baselines : whether to run the folds, and the four baselines
     resamples : further fits, each on four fifths of the rows, that sharpen the rules' stability
     report : where to write the HTML report
@@ -82,21 +85,21 @@ def _run_in_memory(
     patience: Patience,
 ) -> Study:
     given, seed = roles.separated(), settings["seed"]
-    cases, unseen = training_cases(given, model.weight_kind == "survey", seed, model.n_jobs), None
+    # The jackknife's batches are the same for any seed, so that they add nothing to its luck.
+    cases, unseen = training_cases(given, model.weight_kind == "survey", 0, model.n_jobs), None
     if test is not None:
         rows = _test_rows(test, roles)
         notify_shared_groups(given, rows)
         unseen = unseen_cases(rows, cases, seed)
     if settings["hold_back"] is not None:
         cases, unseen = dealing.hold_back(cases, settings["hold_back"], seed)
-    splits = dealing.make_splits(cases, settings["cv"], len(given.y), seed) if folded else []
-    splits += dealing.make_resamples(cases, settings["resamples"], seed)
+    plan = dealing.make_plan(cases, settings, folded, len(given.y))
     study = Study(_fit(model, cases, len(given.y)), cases, settings=settings)
     patience.interrupted |= getattr(model, "interrupted_", False)
     if unseen is not None:
         study = _unless_stopped(_with_unseen, study, unseen, compare and not patience.spent)
-    run = partial(run_trials, study.model, cases, splits, compare, seed, patience)
-    return _unless_stopped(_with_trials, study, run, len(splits), patience)
+    run = partial(run_trials, study.model, plan, compare, seed, patience)
+    return _unless_stopped(_with_trials, study, run, len(plan.splits), patience)
 
 
 def _run_spread(
@@ -131,6 +134,12 @@ def _copy_of(model: Any) -> Any:
         return RuleClassifier()
     if not isinstance(model, RuleLearner):
         raise InputError(f"model must be a RuleClassifier or a KexClassifier, not {model!r}.")
+    if getattr(model, "edits_", None):
+        raise InputError(
+            "This model's rules were edited with refit, and folds cannot repeat an edit by hand. "
+            "Study the unedited model, or a new one with the edited rules as expert_rules and "
+            "their number as n_rules."
+        )
     copy = clone(model)
     # The user's callback watches the final fit, even if it keeps out of copies.
     return copy.set_params(callback=model.callback) if hasattr(model, "callback") else copy
@@ -139,7 +148,7 @@ def _copy_of(model: Any) -> Any:
 def _check_options(test: Any, hold_back: Any, resamples: Any) -> None:
     if test is not None and hold_back is not None:
         raise InputError("Give test rows or a share to hold back, not both.")
-    check_whole(resamples, "resamples", 0)
+    check_whole(resamples, "resamples", 0, MOST_RESAMPLES)
 
 
 def _test_rows(test: Any, roles: Given) -> Given:
@@ -176,7 +185,7 @@ def _with_unseen(study: Study, unseen: Cases, compare: bool) -> Study:
         rivals.notify_limits(cases.dataset, study.extent.n_rows)
     outcome = try_unseen(kb, cases, unseen, compare, study.settings["seed"])
     kind = "test" if study.settings["hold_back"] is None else "held back"
-    assessment = assess(outcome.scores, kb, kind, 1, unseen.n_independent)
+    assessment = assess([outcome.scores], kb, kind, 1, unseen.n_independent)
     assessments = (replace(assessment, best_column=outcome.column),)
     return replace(study, assessments=assessments, intervals=confirm_weights(kb, unseen))
 
@@ -199,6 +208,6 @@ def _with_trials(
     if not trials.n_folds:
         return study
     kind = "folds" if trials.n_folds > 1 else "split"
-    assessment = assess(trials.scores, kb, kind, trials.n_folds, trials.n_independent)
+    assessment = assess(trials.repeats, kb, kind, trials.n_folds, trials.n_independent)
     column = next((name for name, _ in trials.best_columns.most_common()), None)
     return replace(study, assessments=(*study.assessments, replace(assessment, best_column=column)))

@@ -93,16 +93,15 @@ def _ratio_terms(
 ) -> dict[str, tuple[np.ndarray | float, np.ndarray | float]]:
     """Each row's part in the numerator and the denominator of each ratio; 0/0 if there is none."""
     losses = decision_losses(kb)
-    # The class that each action names, or -1 for one such as "refer".
-    named = np.array([kb.classes.index(a) if a in kb.classes else -1 for a in losses.actions])
-    names_all = np.sum(named >= 0) == len(kb.classes)
-    right = (named[chosen] if names_all else probabilities.argmax(axis=1)) == y
+    # A decision is right if none would have cost less, had the class been known.
+    matrix = np.array(losses.matrix)
+    right = (matrix == matrix.min(axis=0))[chosen, y]
     is_event, is_binary = y == kb.event, len(kb.classes) == 2
-    events, others = is_event & is_binary & names_all, ~is_event & is_binary & names_all
+    events, others = is_event & is_binary, ~is_event & is_binary
     return {
         "log_loss": (row_log_losses(y, probabilities), 1.0),
         "accuracy": (right, 1.0),
-        "cost": (np.array(losses.matrix)[chosen, y], float(kb.losses is not None)),
+        "cost": (matrix[chosen, y], float(kb.losses is not None)),
         "sensitivity": (right & events, events),
         "specificity": (right & others, others),
         "calibration_ratio": (is_event, probabilities[:, kb.event] * is_binary),

@@ -21,7 +21,7 @@ from steelyard.knowledge import KnowledgeBase
 from steelyard.study import baselines
 from steelyard.study.assessment import RULES, Scores
 from steelyard.study.cases import Cases
-from steelyard.study.dealing import Split
+from steelyard.study.dealing import Plan, Split
 from steelyard.study.patience import Patience
 from steelyard.study.tally import Predict, tally_cases
 from steelyard.tables import Table
@@ -40,28 +40,37 @@ class Outcome(NamedTuple):
 class Trials:
     """What the finished splits found. `n_independent` counts the units that they tested."""
 
+    folds_a_repeat: int
     n_independent: float = 0.0
-    n_folds: int = 0
-    scores: dict[str, Scores] = field(default_factory=dict)
+    n_tested: int = 0
+    scores: list[dict[str, Scores]] = field(default_factory=list)
     bases: list[KnowledgeBase | None] = field(default_factory=list)
     best_columns: Counter[str] = field(default_factory=Counter)
     failure: str | None = None
 
+    @property
+    def n_folds(self) -> int:
+        return min(self.n_tested, self.folds_a_repeat)
+
+    @property
+    def repeats(self) -> list[dict[str, Scores]]:
+        """The scores of each whole repeat or, if there is none, of the folds that were done."""
+        return self.scores[: max(1, self.n_tested // self.folds_a_repeat)]
+
     def record(self, outcomes: list[Outcome]) -> None:
-        self.n_folds += bool(outcomes[0].scores)
+        if found := {name: s for outcome in outcomes for name, s in outcome.scores.items()}:
+            if self.n_tested % self.folds_a_repeat:
+                self.scores[-1] = {name: add(self.scores[-1][name], s) for name, s in found.items()}
+            else:
+                self.scores.append(found)
+            self.n_tested += 1
         self.bases.append(outcomes[0].base)
-        for outcome in outcomes:
-            self.best_columns.update(filter(None, [outcome.column]))
-            for name, scores in outcome.scores.items():
-                self.scores[name] = (
-                    add(self.scores[name], scores) if name in self.scores else scores
-                )
+        self.best_columns.update(outcome.column for outcome in outcomes if outcome.column)
 
 
-def run_trials(
-    model: Any, cases: Cases, splits: list[Split], compare: bool, seed: int, patience: Patience
-) -> Trials:
+def run_trials(model: Any, plan: Plan, compare: bool, seed: int, patience: Patience) -> Trials:
     """Repeat the fitted `model`'s whole procedure on each split, until patience runs out."""
+    cases, splits, n_folds = plan
     kb, n_threads = model.knowledge_base_, count_threads(model.n_jobs)
     if compare and splits[0].test.any():
         baselines.notify_limits(cases.dataset, int(np.count_nonzero(splits[0].train)))
@@ -76,18 +85,18 @@ def run_trials(
     with baselines.side_by_side(), closing(parallel(tasks)) as outcomes:
         warnings.filterwarnings("ignore", module="joblib")  # of tasks that are cancelled
         by_split = ([next(outcomes) for _ in contenders] for _ in splits)
-        trials = record_trials(by_split, len(splits), patience)
+        trials = record_trials(by_split, len(splits), n_folds, patience)
     if trials.n_folds:
-        tested = sum(split.test for split in splits[: len(trials.bases)])
+        tested = sum(split.test for split in splits[: trials.n_folds])
         trials.n_independent = cases.weighted(
             np.minimum(tested, cases.dataset.weights)
         ).n_independent
     return trials
 
 
-def record_trials(outcomes: Iterator[list[Outcome]], n_splits: int, patience: Patience) -> Trials:
+def record_trials(outcomes: Iterator[list[Outcome]], n_splits: int, n_folds: int, patience: Patience) -> Trials:
     """Take each split's outcomes as they come, until patience runs out."""
-    trials = Trials()
+    trials = Trials(n_folds)
     try:
         for done in range(n_splits):
             progress.advance("Measuring the error", done, n_splits)

@@ -12,6 +12,7 @@ from steelyard.knowledge import KnowledgeBase, printing
 from steelyard.knowledge.spelling import quote
 from steelyard.study.assessment import Assessment
 from steelyard.study.baselines import MAJORITY, SINGLE
+from steelyard.study.tally import decision_losses
 
 if TYPE_CHECKING:
     from steelyard.study.results import Study
@@ -61,10 +62,11 @@ def describe_cases(study: Study) -> str:
     size = counted(n_rows, "row")
     if n_groups:
         size += f" in {counted(n_groups, 'group')}"
-    if cases.is_survey:
-        size += f", whose survey weights are worth {counted(round(totals.sum()), 'case')}"
-    elif is_weighted:
-        size += f" that stand for {counted(round(totals.sum()), 'case')}"
+    worth = counted(round(totals.sum()), "case")
+    if not cases.is_survey and is_weighted:
+        size += f" that stand for {worth}"
+    elif is_weighted and round(totals.sum()) != n_rows:
+        size += f", worth {worth} of equal weight" if not n_groups else f", worth {worth}"
     largest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES_NAMED])
     shares = [
         f"{totals[k]:,.0f} {quote(kb.class_names[k])} "
@@ -98,17 +100,34 @@ def describe_stability(study: Study) -> list[str]:
     return [f"Stability: of {fits} on overlapping samples, how many found much the same rule."]
 
 
+def decision_steps(kb: KnowledgeBase) -> list[tuple[float, str]]:
+    """For two classes, each action that is taken, with the risk above which it is."""
+    losses = decision_losses(kb)
+    without, with_event = np.array(losses.matrix)[:, [1 - kb.event, kb.event]].T
+    slopes = with_event - without
+    with np.errstate(all="ignore"):
+        crossings = (without - without[:, None]) / (slopes[:, None] - slopes)
+    edges = np.unique(np.r_[0, crossings[(crossings > 0) & (crossings < 1)], 1].round(12))
+    chosen = (without + slopes * (edges[:-1, None] + edges[1:, None]) / 2).argmin(axis=1)
+    changes = np.flatnonzero(np.diff(chosen, prepend=-1))
+    return [(edges[n], quote(str(losses.actions[chosen[n]]))) for n in changes]
+
+
+def name_decision(kb: KnowledgeBase) -> str:
+    """The decision to which accuracy, cost, sensitivity and specificity belong."""
+    if len(kb.classes) > 2:
+        return "on the action of least cost" if kb.losses else "on the likeliest class"
+    (_, first), *steps = decision_steps(kb)
+    above = [f"{name} when the risk is above {_format_risk(risk)}" for risk, name in steps]
+    return join_words(above) if above else f"{first} at any risk"
+
+
+def _format_risk(risk: float) -> str:
+    return f"{risk:.1%}" if risk >= 0.01 else f"{100 * risk:.2g}%"
+
+
 def describe_decision(kb: KnowledgeBase) -> list[str]:
-    """Where losses come down to one threshold, that threshold."""
-    if not kb.losses or len(kb.classes) != 2 or len(kb.losses.actions) != 2:
-        return []
-    without, with_event = np.array(kb.losses.matrix)[:, [1 - kb.event, kb.event]].T
-    action = int(with_event.argmin())
-    saved, wasted = np.ptp(with_event), without[action] - without[1 - action]
-    if not (saved > 0 and wasted > 0):
-        return []
-    name, risk = quote(str(kb.losses.actions[action])), wasted / (wasted + saved)
-    return [f"So decide {name} when the risk is above {risk:.1%}."]
+    return [f"So decide {name_decision(kb)}."] if kb.losses and len(kb.classes) == 2 else []
 
 
 def describe_intervals(study: Study) -> str:
@@ -145,6 +164,8 @@ def describe_method(study: Study, assessment: Assessment) -> str:
     rows = counted(round(assessment.n_rows), "case")
     whole = ", groups kept whole" if study.cases.is_grouped else ""
     folds = f"{assessment.n_folds}-fold cross-validation"
+    if assessment.n_repeats > 1:
+        whole = f", repeated {assessment.n_repeats} times{whole}"
     return {
         "folds": f"Error by {folds} of the whole procedure{whole}",
         "split": f"Error of the whole procedure on one held-out split of {rows}{whole}",
@@ -173,6 +194,8 @@ def decision_cells(assessment: Assessment) -> Cells:
 
 
 def format_figure(figures: pd.DataFrame, measure: str) -> str:
+    if measure not in figures.index:
+        return ""
     return _format_limits(figures.loc[measure].to_numpy(), MEASURES[measure][1])
 
 
@@ -184,8 +207,11 @@ def _format_limits(limits: np.ndarray, style: str) -> str:
 def describe_details(study: Study, assessment: Assessment) -> list[str]:
     """The rules' decisions and calibration."""
     own, kb, lines = assessment.of(), study.knowledge_base, []
+    figures = "Accuracy and cost are those" if kb.losses else "Accuracy is that"
+    if kb.losses or len(kb.classes) == 2:
+        lines.append(f"{figures} of deciding {name_decision(kb)}.")
     for lead, measures in (
-        ("With these losses" if kb.losses else "At a risk of 50%", ("sensitivity", "specificity")),
+        ("For that decision", ("sensitivity", "specificity")),
         ("Calibration, where 1 is ideal", ("calibration_slope", "calibration_ratio")),
     ):
         known = [f"{MEASURES[m][0]} {format_figure(own, m)}" for m in measures if m in own.index]
