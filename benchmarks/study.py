@@ -1,11 +1,13 @@
 """The study's speed, its baselines' strength, and its intervals' coverage.
 
 python -m benchmarks.study command|report|shapes|baselines|weights|figures [FOLDER]
+python -m benchmarks.study folds|verdicts
 """
 
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from benchmarks import peers, protocol
 from steelyard import KnowledgeBase, RuleClassifier, run_study
 from steelyard.errors import collect_notices
 from steelyard.knowledge import Rule, parse_conditions
+from steelyard.study import Study, metrics
 from steelyard.study.assessment import RULES, Scores, assess
 from steelyard.study.baselines import fit_baselines
 from steelyard.study.cases import Given, training_cases
@@ -26,6 +29,7 @@ from steelyard.tables import make_table
 TRUTH = {"a >= 0.5": 1.0, "b < -1 and c >= 0": -1.2, "d, graded from -1 to 1": 0.8, "e >= 1.5": 0.0}
 BASE = -1.0
 DESIGNS = ("independent", "counts", "survey", "groups")
+SIZES, SIGNALS = (100, 300, 1_000), {"weak": 0.5, "strong": 1.4}
 
 
 def made_up(n_rows: int, rng: np.random.Generator, n_columns: int = 5) -> pd.DataFrame:
@@ -82,13 +86,68 @@ def figures(_: Path | None, n_runs: int = 300) -> None:
         given = draw(design, n_cases, np.random.default_rng(seed))
         cases = training_cases(given, design == "survey", seed, 1)
         scores = {RULES: Scores.of(tally_cases(kb.predict_proba, cases, kb, seed))}
-        return assess(scores, kb, "test", 1, cases.n_independent).of()
+        return assess([scores], kb, "test", 1, cases.n_independent).of()
 
     for design in DESIGNS:
         truth = measure(design, 500_000, n_runs)["estimate"]
         runs = (measure(design, 300, seed).reindex(truth.index) for seed in range(n_runs))
         hits = pd.DataFrame([(run["low"] <= truth) & (truth <= run["high"]) for run in runs])
         rows.append({"design": design, **hits.mean()})
+    protocol.print_table(rows)
+
+
+def draw_signal(n_rows: int, strength: float, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Made-up rows, of whose eight columns three matter, and each row's true risk."""
+    X = made_up(n_rows, np.random.default_rng([seed, n_rows, 1]), 8)
+    return X, expit(
+        -0.7 + strength * (X["a"] + 1.2 * (X["b"] > 0.3) - X["c"] / 2 - 0.45)
+    ).to_numpy()
+
+
+def small_study(n_rows: int, strength: float, table: int, seed: int = 0, **options) -> Study:
+    X, risks = draw_signal(n_rows, strength, table)
+    y = np.random.default_rng([table, n_rows, 2]).random(n_rows) < risks
+    return run_study(X, y, RuleClassifier(random_state=seed, n_jobs=1), **options)
+
+
+def true_figures(kb: KnowledgeBase, strength: float) -> pd.Series:
+    """On new rows, each of which counts for both classes, by its true risk."""
+    X, risks = draw_signal(20_000, strength, 0)
+    rows = (
+        np.arange(2).repeat(len(X)),
+        np.tile(kb.predict_proba(X), (2, 1)),
+        np.r_[1 - risks, risks],
+    )
+    return pd.Series({"auc": metrics.auc(*rows), "log_loss": metrics.log_loss(*rows)})
+
+
+def folds(_: Path | None, n_runs: int = 120) -> None:
+    """How often the intervals from folds hold the true figures of the model that was fitted."""
+    rows = []
+    for n_rows, (signal, strength) in product(SIZES, SIGNALS.items()):
+        runs = []
+        for table in range(n_runs):
+            study = small_study(n_rows, strength, table, baselines=False)
+            truth = true_figures(study.knowledge_base, strength)
+            own = study.error.of().loc[truth.index]
+            holds = (own["low"] <= truth) & (truth <= own["high"])
+            widths = own["high"] - own["low"]
+            runs.append({"true AUC": truth["auc"], **holds, **widths.add_suffix(" width")})
+        rows.append({"rows": n_rows, "signal": signal, **pd.DataFrame(runs).mean()})
+    protocol.print_table(rows)
+
+
+def verdicts(_: Path | None, n_tables: int = 4, n_seeds: int = 10) -> None:
+    """The share of seeds that give a table's commonest verdict, on each baseline and on all."""
+    rows = []
+    for n_rows, (signal, strength) in product(SIZES, SIGNALS.items()):
+        shares = []
+        for table in range(n_tables):
+            studies = (small_study(n_rows, strength, table, seed) for seed in range(n_seeds))
+            found = pd.DataFrame([study.error.comparisons["verdict"] for study in studies])
+            found["all four"] = found.sum(axis=1)
+            shares.append(found.apply(lambda column: column.value_counts(normalize=True).max()))
+        rows.append({"rows": n_rows, "signal": signal, **pd.DataFrame(shares).mean()})
     protocol.print_table(rows)
 
 
@@ -169,6 +228,7 @@ def _once(work, *arguments, **options) -> float:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (command, report, shapes, baselines, weights, figures)}
+    measures = command, report, shapes, baselines, weights, figures, folds, verdicts
+    parts = {part.__name__: part for part in measures}
     with collect_notices():
         parts[sys.argv[1]](Path(sys.argv[2]) if sys.argv[2:] else None)

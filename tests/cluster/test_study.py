@@ -1,5 +1,7 @@
 """The honest error of a Dask table."""
 
+from pathlib import Path
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -71,3 +73,17 @@ def test_held_back_rows_are_not_learned_from(patients, kind):
 def test_a_splitter_is_not_replaced_by_random_folds_in_silence(patients):
     with pytest.raises(InputError, match="random folds"):
         run_study(lazily(patients), "outcome", MODEL, cv=TimeSeriesSplit())
+
+
+def test_folds_go_by_the_events_however_many_the_rows():
+    table = pd.DataFrame({"x": np.arange(200_000) % 7, "y": np.arange(200_000) % 9_091 == 0})
+    error = run_study(lazily(table, 1), "y", RuleClassifier(0), baselines=False).error
+    assert (error.n_folds, error.n_repeats, error.decisions["True"].sum()) == (5, 2, 22)
+
+
+def test_test_rows_that_share_an_identifier_are_left_out():
+    visits = pd.read_csv(Path(__file__).parents[1] / "data/faults/visits.csv")
+    options = {"test": visits[202:], "cross_validate": False, "baselines": False}
+    study = run_study(lazily(visits[:202]), "y", MODEL, **options)
+    assert any(notice.startswith("Left out 2 test rows") for notice in study.notices)
+    assert study.error.n_rows == pytest.approx(49)

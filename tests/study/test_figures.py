@@ -13,6 +13,7 @@ from steelyard.induction.rows import add
 from steelyard.study import metrics
 from steelyard.study.assessment import RULES, Scores, assess
 from steelyard.study.tally import N_BATCHES, tally_rows
+from steelyard.study.wording import name_decision
 
 
 def predictions(n_rows, n_classes=2, seed=0):
@@ -32,7 +33,7 @@ def assessed(y, probabilities, weights=None, rival=None, **settings):
     kb = KnowledgeBase(tuple(range(n_classes)), (0,) * n_classes, **settings)
     models = {RULES: probabilities} | ({} if rival is None else {"rival": rival})
     scores = {name: scores_of(y, p, kb, weights) for name, p in models.items()}
-    return assess(scores, kb, "test", 1, len(y))
+    return assess([scores], kb, "test", 1, len(y))
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -59,10 +60,46 @@ def test_cost_and_rates_by_hand():
     assert swapped["sensitivity"] == own["specificity"]
 
 
-def test_actions_that_are_no_classes_have_a_cost_but_no_sensitivity():
+def test_every_figure_of_named_actions_belongs_to_the_decision():
     y, p, _ = predictions(100)
-    own = assessed(y, p, losses=make_losses([[0, 4], [1, 1]], (0, 1), ["wait", "treat"])).of()
-    assert "cost" in own.index and "sensitivity" not in own.index
+    losses = make_losses([[0, 4], [1, 1]], (0, 1), ["wait", "treat"])
+    own, treated = assessed(y, p, losses=losses).of()["estimate"], p[:, 1] > 0.25
+    assert own["accuracy"] == pytest.approx(np.mean(treated == y))
+    assert own["sensitivity"] == pytest.approx(treated[y == 1].mean())
+    assert own["specificity"] == pytest.approx(1 - treated[y == 0].mean())
+
+
+@pytest.mark.parametrize(
+    ("matrix", "expected"),
+    [
+        ([[0, 4], [1, 1], [5, 5]], "treat when the risk is above 25.0%"),
+        (
+            [[0, 10], [4, 0], [1, 1]],
+            "refer when the risk is above 10.0% and treat when the risk is above 75.0%",
+        ),
+        ([[0, 999], [1, 0], [999, 999]], "treat when the risk is above 0.1%"),
+        ([[0, 0], [1, 1], [2, 2]], "wait at any risk"),
+    ],
+)
+def test_the_decision_is_named_with_its_thresholds(matrix, expected):
+    losses = make_losses(matrix, (0, 1), ["wait", "treat", "refer"])
+    assert name_decision(KnowledgeBase((0, 1), (0, 0), losses=losses)) == expected
+
+
+def test_variation_between_fits_widens_figures_and_gains():
+    y, p, _ = predictions(300)
+    kb, rng = KnowledgeBase((0, 1), (0, 0)), np.random.default_rng(0)
+    flat = scores_of(y, np.full_like(p, 0.5), kb)
+
+    def widths(noise):
+        risks = expit(logit(p[:, 1]) + rng.normal(0, noise, (6, 300)))
+        repeats = [{RULES: scores_of(y, np.c_[1 - r, r], kb), "rival": flat} for r in risks]
+        found = assess(repeats, kb, "folds", 5, 300)
+        assert (found.n_rows, found.n_repeats) == (300, 6)
+        gain, auc = found.comparisons.loc["rival"], found.of().loc["auc"]
+        return np.array([auc["high"] - auc["low"], gain["auc_gain_high"] - gain["auc_gain_low"]])
+
+    assert np.all(widths(1.5) > 1.4 * widths(0))
 
 
 @given(st.integers(2, 5), st.integers(0, 99))
@@ -70,7 +107,7 @@ def test_sums_over_blocks_give_the_exact_figures(n_classes, seed):
     y, p, w = predictions(400, n_classes, seed)
     kb, batches = KnowledgeBase(tuple(range(n_classes)), (0,) * n_classes), np.arange(400) % 64
     parts = [tally_rows(y[s], p[s], w[s], batches[s], kb) for s in (slice(150), slice(150, 400))]
-    own = assess({RULES: Scores.of(add(*parts))}, kb, "test", 1, 400).of()["estimate"]
+    own = assess([{RULES: Scores.of(add(*parts))}], kb, "test", 1, 400).of()["estimate"]
     assert own["auc"] == pytest.approx(metrics.auc(y, p, w), abs=3e-4)
     assert own["log_loss"] == pytest.approx(metrics.log_loss(y, p, w))
     assert own["accuracy"] == pytest.approx(metrics.accuracy(y, p, w))
@@ -100,7 +137,7 @@ def test_folds_with_different_constants_have_an_auc_of_a_half():
         scores_of(np.array(y), np.tile([1 - risk, risk], (4, 1)), kb)
         for y, risk in (([0, 0, 0, 1], 0.75), ([0, 1, 1, 1], 0.25))
     ]
-    assert assess({RULES: add(*folds)}, kb, "folds", 2, 8).of().loc["auc", "estimate"] == 0.5
+    assert assess([{RULES: add(*folds)}], kb, "folds", 2, 8).of().loc["auc", "estimate"] == 0.5
 
 
 def test_verdicts():

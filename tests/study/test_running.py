@@ -47,8 +47,9 @@ def test_groups_stay_whole():
     rng = np.random.default_rng(0)
     people = pd.DataFrame(rng.normal(size=(40, 6))).add_prefix("x").assign(y=np.arange(40) % 2)
     visits = people.assign(person=range(40)).loc[np.repeat(range(40), 10)]
-    leaky = run_study(visits.drop(columns="person"), "y", RuleClassifier(8), baselines=False)
-    honest = run_study(visits, "y", RuleClassifier(8), groups="person", baselines=False)
+    model = RuleClassifier(8, weight_kind="frequency")
+    leaky = run_study(visits.drop(columns="person"), "y", model, baselines=False)
+    honest = run_study(visits, "y", model, groups="person", baselines=False)
     assert auc_of(leaky)["low"] > 0.8 and auc_of(honest)["low"] < 0.55
     with pytest.raises(InputError, match="group into both"):
         run_study(visits, "y", groups="person", cv=[(range(5, 400), range(5))])
@@ -56,8 +57,10 @@ def test_groups_stay_whole():
 
 def test_a_table_of_counts_is_as_good_as_its_rows(patients):
     rows = patients(2_000).assign(age=lambda t: t["age"] // 20 * 20).drop(columns="noise")
-    counted = run_study(rows.value_counts().reset_index(), "death", small(), sample_weight="count")
-    listed = run_study(rows, "death", small())
+    counts, model = rows.value_counts().reset_index(), small(weight_kind="frequency")
+    counted = run_study(counts, "death", model, sample_weight="count", baselines=False)
+    listed = run_study(rows, "death", small(), baselines=False)
+    assert "rows that stand for 2,000 cases" in str(counted)
     assert counted.error.n_rows == 2_000
     assert auc_of(counted).tolist() == pytest.approx(auc_of(listed).tolist(), abs=0.015)
 
@@ -67,7 +70,8 @@ def test_counts_of_noise_do_not_look_like_signal():
     rows = pd.DataFrame(
         {"x": rng.integers(30, size=600).astype(str), "y": rng.integers(2, size=600)}
     )
-    study = run_study(rows.value_counts().reset_index(), "y", small(), sample_weight="count")
+    model = small(weight_kind="frequency")
+    study = run_study(rows.value_counts().reset_index(), "y", model, sample_weight="count")
     assert study.error.figures.xs("auc", level="measure")["low"].max() < 0.52
 
 
@@ -108,10 +112,29 @@ def test_a_test_table_is_read_as_the_training_table_was(patients):
     assert study.notices == ("Left out 10 rows with a blank target.",)
 
 
-def test_training_rows_among_the_test_rows_are_noticed(patients):
-    test = pd.concat([patients()[:50], patients(100, seed=1)])
+@pytest.mark.parametrize("n_copies", [5, 50])
+def test_training_rows_among_the_test_rows_are_left_out(patients, n_copies):
+    frame, new = (
+        t.assign(noise=t["noise"] + t.index / 1e5) for t in (patients(), patients(100, 1))
+    )
+    mixed, clean = (
+        run_study(frame, "death", small(), test=test, cross_validate=False, baselines=False)
+        for test in (pd.concat([frame[:n_copies], new]), new)
+    )
+    assert mixed.notices == (f"Left out {n_copies} test rows: they are copies of training rows.",)
+    pd.testing.assert_frame_equal(mixed.error.figures, clean.error.figures)
+
+
+def test_test_rows_that_only_look_like_training_rows_stay(patients):
+    frame, new = (t.drop(columns="noise") for t in (patients(), patients(200, seed=1)))
+    study = run_study(frame, "death", small(), test=new, cross_validate=False, baselines=False)
+    assert study.error.n_rows == 200
+
+
+def test_copies_among_the_test_rows_add_no_evidence(patients):
+    test = pd.concat([patients(100, seed=1)] * 4)
     study = run_study(patients(), "death", small(), test=test, cross_validate=False)
-    assert any("test rows are copies" in notice for notice in study.notices)
+    assert study.error.n_rows == pytest.approx(100, abs=3)
 
 
 def test_few_groups_give_wide_intervals(patients):
@@ -130,6 +153,8 @@ def test_few_groups_give_wide_intervals(patients):
         (lambda t: {"hold_back": 30}, "between 0 and 1"),
         (lambda t: {"groups": "deth"}, "Did you mean 'death'"),
         (lambda t: {"cv": 1}, "2 or more"),
+        (lambda t: {"cv": 10**9}, "up to 1,000"),
+        (lambda t: {"resamples": 10**9}, "from 0 to 1,000"),
         (lambda t: {"model": "kex"}, "RuleClassifier or a KexClassifier"),
         (lambda t: {"report": "no/such/folder.html"}, "does not exist"),
     ],
@@ -179,6 +204,40 @@ def test_a_large_table_gets_one_split_unless_events_are_few():
     assert [n_splits(5_000), n_splits(100), n_splits(5_000, cv=5)] == [1, 5, 5]
 
 
+def test_folds_go_by_the_events_however_many_the_rows():
+    cases = training_cases(Given(np.zeros((200_000, 1)), np.arange(200_000) < 22), True, 0, 1)
+    plan = dealing.make_plan(cases, {"cv": None, "seed": 0, "resamples": 0}, True, 200_000)
+    assert plan.n_folds == 5
+    assert sum(split.test @ cases.dataset.y for split in plan.splits) == 2 * 22
+
+
+def test_an_unfinished_repeat_is_left_out(patients, monkeypatch):
+    calls, learn = [], trials._learn
+
+    def learn_seven(*arguments):
+        calls.append(1)
+        if len(calls) > 7:
+            raise KeyboardInterrupt
+        return learn(*arguments)
+
+    monkeypatch.setattr(trials, "_learn", learn_seven)
+    study = run_study(patients(), "death", small(n_jobs=1), baselines=False)
+    assert (study.error.n_repeats, study.error.n_rows, study.interrupted) == (1, 400, True)
+
+
+def test_rules_edited_by_hand_are_refused(patients):
+    X, y = patients().drop(columns="death"), patients()["death"]
+    with pytest.raises(InputError, match=r"expert_rules.*n_rules"):
+        run_study(X, y, small().fit(X, y).refit(X, y, remove=[0]))
+
+
+def test_under_costs_the_majority_class_shows_no_other_decisions_figures(patients):
+    study = run_study(patients(1_300), "death", small(loss=20))
+    assert "accuracy" not in study.error.of("majority class").index
+    assert study.error.of("one decision for all").loc["sensitivity", "estimate"] == 1
+    assert "Accuracy and cost are those of deciding yes when the risk is above 4.8%" in str(study)
+
+
 def test_baselines_of_a_wide_table_keep_the_telling_column(patients, monkeypatch):
     monkeypatch.setattr(baselines, "MOST_FEATURES", 5)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 30))).add_prefix("x")
@@ -208,7 +267,7 @@ def test_ctrl_c_keeps_the_rules_and_the_finished_folds(patients, monkeypatch, re
     study = run_study(patients(), "death", small(n_jobs=1), baselines=False)
     assert study.knowledge_base.rules and (study.error.n_folds, study.error.n_rows) == (2, 160)
     assert study.interrupted
-    assert "Interrupted" in study.notices[-1] and "2 of the 5" in study.notices[-1]
+    assert "Interrupted" in study.notices[-1] and "2 of the 30" in study.notices[-1]
 
 
 def test_a_fold_that_cannot_be_fitted_does_not_lose_the_model():

@@ -88,7 +88,9 @@ def assess(
     own = scores[RULES]
     # Batches without rows would pass for replicates that agree.
     filled = own.reliability.sum(axis=(1, 2)) > 0
-    replicates = {name: _stacked([_replicates(r[name], filled) for r in repeats]) for name in scores}
+    replicates = {
+        name: _stacked([_replicates(r[name], filled) for r in repeats]) for name in scores
+    }
     replicates[RULES]["calibration_slope"] = np.array(
         [calibration.slope_replicates(r[RULES].reliability[filled]) for r in repeats]
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError, collect_notices, counted, listing, match_name, notify
-from steelyard.tables import MISSING, Dataset, Table, conform_table, make_dataset
+from steelyard.tables import MISSING, Dataset, Table, conform_table, copies, make_dataset
 from steelyard.tables.conforming import class_field, conform_values
 from steelyard.tables.dataset import (
     as_labels,
@@ -18,8 +18,10 @@ from steelyard.tables.dataset import (
     notify_blank_targets,
 )
 from steelyard.tables.frames import as_frame, column_names
+from steelyard.tables.kinds import factorize
 
-_EXCESS_OF_COPIES = 0.1
+_EXCESS_OF_COPIES, _DEVIATIONS = 0.1, 3.5
+_NOT_NEW = "The test rows are the training rows. Give rows that were kept apart."
 
 
 class Given(NamedTuple):
@@ -45,6 +47,17 @@ class Given(NamedTuple):
             raise InputError(f"The target, weights and groups must differ: {listing(named)}.")
         values = (r if name is None else frame[name] for r, name in zip(roles, labels, strict=True))
         return Given(frame.drop(columns=named) if named else frame, *values)
+
+    def grouped_by(self, name: str) -> "Given":
+        """With an identifier as the groups, if these rows have it and no others."""
+        frame = as_frame(self.X)
+        is_usable = self.groups is None and name in frame.columns
+        return self._replace(groups=frame[name]) if is_usable else self
+
+    def checked_groups(self) -> pd.Series:
+        if (shape := np.shape(self.groups)) != (len(self.y),):
+            raise InputError(f"groups has shape {shape}, expected ({len(self.y)},).")
+        return pd.Series(np.asarray(self.groups))
 
 
 class Extent(NamedTuple):
@@ -124,55 +137,82 @@ def training_cases(given: Given, is_survey: bool, seed: int, n_jobs: int | None)
     return _with_units(dataset, seed)
 
 
-def unseen_cases(given: Given, training: Cases, seed: int) -> Cases:
-    """Test rows, read as the training rows were."""
+def unseen_cases(given: Given, training: Cases, seed: int, is_shared: Any = False) -> Cases:
+    """Test rows, read as the training rows were, less those that are not new.
+
+    `is_shared` marks the rows of groups that training has too.
+    """
     known = training.dataset
-    table = conform_table(given.X, known.table.fields)
+    fields = [field for field in known.table.fields if field.name not in known.set_aside]
+    table = conform_table(given.X, fields, [field.name for field in known.table.fields])
     check_finite(table)
     if not table.n_rows:
         raise InputError("The test table has no rows.")
     y = _class_positions(as_labels(given.y, table.n_rows), known)
     weights = as_weights(given.sample_weight, table.n_rows)
     notify_blank_targets(int(np.sum(y == MISSING)), table.n_rows)
-    dataset = Dataset(table, y, known.classes, weights, known.target, np.arange(table.n_rows))
     if not (usable := (y != MISSING) & (weights > 0)).any():
         raise InputError("No test row has both a target and a weight above zero.")
-    dataset = replace(dataset.take(usable), weight_kind=known.weight_kind)
+    blanks = known.table.select(known.set_aside).take(np.zeros(table.n_rows, int))
+    table = Table((*table, *blanks), table.n_rows).select([c.name for c in known.table])
+    rows = np.arange(table.n_rows)
+    data = replace(known, table=table, y=y, weights=weights, positions=rows, units=None)
     if given.groups is not None:
-        dataset = replace(dataset, units=group_codes(given.groups, dataset, table.n_rows))
-    cases = _with_units(dataset.rescaled(), seed)
-    if cases.fingerprint() == training.fingerprint():
-        raise InputError("The test rows are the training rows. Give rows that were kept apart.")
-    _notify_copies(training, cases)
-    return cases
-
-
-def _notify_copies(training: Cases, test: Cases) -> None:
-    """Test rows repeat training rows by chance about as often as those repeat each other."""
-    if training.holds_counts:
-        return
-    seen, new = _row_hashes(training), _row_hashes(test)
-    copies = new.isin(seen)
-    if copies.mean() > seen.duplicated(keep=False).mean() + _EXCESS_OF_COPIES:
-        notify(
-            f"{counted(copies.sum(), 'test row is a copy', 'test rows are copies')} of training "
-            "rows, more than chance explains. If they are the same cases, the test flatters."
+        data = replace(data, units=group_codes(given.groups, data, table.n_rows))
+    data, is_shared = data.take(usable), (usable & is_shared)[usable]
+    if _with_units(data.rescaled(), seed).fingerprint() == training.fingerprint():
+        raise InputError(_NOT_NEW)
+    is_copy = _copies_of(training, data)
+    if is_copy.all():
+        raise InputError(_NOT_NEW)
+    if (is_shared | is_copy).all():
+        raise InputError(
+            "Every test row shares its group or identifier with training rows, so none is new. "
+            "Test on other groups or, if these are other people, give them labels of their own."
         )
+    for left_out, reason in (
+        (is_copy, "they are copies of training rows"),
+        (is_shared & ~is_copy, "their group or identifier is in the training rows too"),
+    ):
+        if left_out.any():
+            notify(f"Left out {counted(left_out.sum(), 'test row')}: {reason}.")
+    data = data.take(~(is_shared | is_copy))
+    may_hold_copies = data.units is None and training.is_survey  # which are then one case
+    if may_hold_copies and (found := copies.screen(data.table, data.y, len(data.y))):
+        keys, chances = copies.row_keys(data.table), found.log_chances(data.table, data.y)
+        data = replace(data, units=copies.find_copies(keys, chances, data.y, len(data.y)))
+    return _with_units(data.rescaled(), seed)
 
 
-def _row_hashes(cases: Cases) -> pd.Series:
-    columns = [cases.dataset.y, *(column.values for column in cases.dataset.table)]
+def _copies_of(training: Cases, test: Dataset) -> np.ndarray:
+    """Test rows repeat training rows by chance about as often as those repeat each other."""
+    seen, new = _row_hashes(training.dataset), _row_hashes(test)
+    is_copy, chance = new.isin(seen).to_numpy(), seen.duplicated(keep=False).mean()
+    pooled = (is_copy.sum() + chance * len(seen)) / (len(new) + len(seen))
+    noise = _DEVIATIONS * np.sqrt(pooled * (1 - pooled) * (1 / len(new) + 2 / len(seen)))
+    # Where most rows look alike, none can be learned by heart.
+    is_excess = chance < 0.5 and is_copy.mean() - chance > max(
+        noise, min(chance, _EXCESS_OF_COPIES)
+    )
+    return is_copy & (is_excess and not training.holds_counts)
+
+
+def _row_hashes(data: Dataset) -> pd.Series:
+    columns = [data.y, *(column.values for column in data.table)]
     return pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns))), index=False)
 
 
-def notify_shared_groups(training: Given, test: Given) -> None:
-    if training.groups is not None and test.groups is not None:
-        seen, new = (set(pd.Series(np.asarray(g.groups)).dropna()) for g in (training, test))
-        if shared := seen & new:
-            notify(
-                f"The test rows share {counted(len(shared), 'group')} with the training rows. "
-                "If these are the same people or places, the test flatters the rules."
-            )
+def shared_groups(training: Given, test: Given, cases: Cases) -> tuple[Given, Any]:
+    """The test rows, grouped as training was, and which of them are of a group that it has."""
+    if cases.is_grouped and training.groups is None:
+        frame = as_frame(training.X)
+        name = min(cases.dataset.set_aside, key=lambda name: frame[name].nunique())
+        training, test = training.grouped_by(name), test.grouped_by(name)
+    if training.groups is None or test.groups is None:
+        return test, False
+    seen = factorize(pd.Series(np.asarray(training.groups)[cases.dataset.positions]))[1]
+    codes, texts = factorize(test.checked_groups())
+    return test, np.append(pd.Index(texts).isin(seen), False)[codes]
 
 
 def _class_positions(labels: pd.Series, known: Dataset) -> np.ndarray:

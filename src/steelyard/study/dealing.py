@@ -34,9 +34,7 @@ class Plan(NamedTuple):
     n_folds: int
 
 
-def make_plan(
-    cases: Cases, settings: dict[str, Any], folded: bool, n_input_rows: int
-) -> Plan:
+def make_plan(cases: Cases, settings: dict[str, Any], folded: bool, n_input_rows: int) -> Plan:
     cv, seed, data = settings["cv"], settings["seed"], cases.dataset
     n_repeats = int(folded)
     if folded and (cv is None or isinstance(cv, Integral)):
@@ -60,7 +58,9 @@ def count_repeats(class_totals: np.ndarray, shape: tuple[int, int], n_folds: int
     return max(1, min(max(cheap, 2), _MOST_REPEATS, _MOST_FITS // n_folds))
 
 
-def make_splits(cases: Cases, cv: Any, n_input_rows: int, seed: int, repeat: int = 0) -> list[Split]:
+def make_splits(
+    cases: Cases, cv: Any, n_input_rows: int, seed: int, repeat: int = 0
+) -> list[Split]:
     """Folds by `cv`: None for the default, a number, a splitter, or (train, test) positions."""
     weights = cases.dataset.weights
     if cv is None or isinstance(cv, Integral):

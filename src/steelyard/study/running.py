@@ -16,7 +16,7 @@ from steelyard.files import PathLike, check_outputs
 from steelyard.study import baselines as rivals
 from steelyard.study import dealing
 from steelyard.study.assessment import assess
-from steelyard.study.cases import Cases, Given, notify_shared_groups, training_cases, unseen_cases
+from steelyard.study.cases import Cases, Given, shared_groups, training_cases, unseen_cases
 from steelyard.study.patience import Patience, watching
 from steelyard.study.results import Study
 from steelyard.study.stability import times_found
@@ -88,9 +88,8 @@ def _run_in_memory(
     # The jackknife's batches are the same for any seed, so that they add nothing to its luck.
     cases, unseen = training_cases(given, model.weight_kind == "survey", 0, model.n_jobs), None
     if test is not None:
-        rows = _test_rows(test, roles)
-        notify_shared_groups(given, rows)
-        unseen = unseen_cases(rows, cases, seed)
+        rows, is_shared = shared_groups(given, _test_rows(test, roles), cases)
+        unseen = unseen_cases(rows, cases, seed, is_shared)
     if settings["hold_back"] is not None:
         cases, unseen = dealing.hold_back(cases, settings["hold_back"], seed)
     plan = dealing.make_plan(cases, settings, folded, len(given.y))
@@ -118,8 +117,8 @@ def _run_spread(
     patience.interrupted |= getattr(model, "interrupted_", False)
     study, compare = spread.study, compare and not patience.spent
     if rows is not None:
-        spread.notify_shared_groups(rows)
-        unseen = unseen_cases(rows, study.cases, settings["seed"])
+        rows, is_shared = spread.shared_groups(rows)
+        unseen = unseen_cases(rows, study.cases, settings["seed"], is_shared)
         study = _unless_stopped(_with_unseen, study, unseen, compare)
     if settings["hold_back"] is not None:
         study = _unless_stopped(spread.with_held_back, study, compare)

@@ -10,7 +10,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from steelyard import progress
 from steelyard.cluster.census import Census, take_census
@@ -21,7 +20,7 @@ from steelyard.estimators.splitting import dealt_folds
 from steelyard.knowledge import KnowledgeBase
 from steelyard.study import baselines, dealing
 from steelyard.study.assessment import RULES, Scores, assess
-from steelyard.study.cases import Cases, Extent, Given, notify_shared_groups
+from steelyard.study.cases import Cases, Extent, Given
 from steelyard.study.parting import Lots, Share, hash_groups
 from steelyard.study.patience import Patience
 from steelyard.study.results import Study
@@ -48,12 +47,27 @@ class SpreadStudy:
         model.fit(source, None)
         self._census = census = take_census(source, is_survey)
         self._rows = SpreadCases(model.fields_, census.classes, census.target, lots, is_survey)
-        folds = [Share(lots, (_FOLDS,), (1 / n_folds,) * n_folds, n) for n in range(n_folds)]
-        self._sample = self._rows.sample(census, census.source, [fold.rest for fold in folds])
-        self.study = Study(model, self._sample.cases, settings=settings, whole=self._extent())
-        n_independent = self._independence * census.totals.sum()
-        is_large = dealing.is_large(census.rows.sum(axis=0), n_independent)
-        self._folds = folds[:1] if settings["cv"] is None and is_large else folds
+        shape, totals = (int(census.rows.sum()), len(model.fields_)), census.totals.sum(axis=0)
+        # Counts are parted anew in each repeat, so their repeats could not be compared.
+        is_repeated = folded and not lots.holds_counts
+        n_repeats = dealing.count_repeats(totals, shape, n_folds) if is_repeated else 1
+        self._folds = [
+            Share(lots, (_FOLDS, repeat), (1 / n_folds,) * n_folds, n)
+            for repeat in range(n_repeats)
+            for n in range(n_folds)
+        ]
+        self._sample = self._rows.sample(census, census.source, [f.rest for f in self._folds])
+        self._identifier = (
+            source.roles[2].name if source.is_grouped and roles.groups is None else None
+        )
+        cases, used = self._sample.cases, {field.name for field in model.knowledge_base_.fields}
+        blank = tuple(c.name for c in cases.dataset.table if c.name not in used and c.gaps.all())
+        cases = replace(cases, dataset=replace(cases.dataset, set_aside=blank))
+        self.study = Study(model, cases, settings=settings, whole=self._extent())
+        n_independent = self._independence * totals.sum()
+        if settings["cv"] is None and dealing.is_large(census.rows.sum(axis=0), n_independent):
+            self._folds = self._folds[:1]
+        self._n_folds = min(n_folds, len(self._folds))
         self.n_splits = len(self._folds) + settings["resamples"]
         if (n_sampled := self._sample.cases.n_rows) < census.rows.sum():
             notify(f"Plots and the likeness of rules rest on a random {counted(n_sampled, 'row')}.")
@@ -70,11 +84,13 @@ class SpreadStudy:
         share = min(1.0, n_units / self._census.totals.sum())
         return 1.0 if self._rows.lots.holds_counts else share
 
-    def notify_shared_groups(self, test: Given) -> None:
-        if test.groups is not None:
-            hashes, is_blank = hash_groups(pd.Series(np.asarray(test.groups)))
-            seen = Given(None, None, groups=self._sample.groups)
-            notify_shared_groups(seen, test._replace(groups=hashes[~is_blank]))
+    def shared_groups(self, test: Given) -> tuple[Given, Any]:
+        """See `cases.shared_groups`."""
+        test = test if self._identifier is None else test.grouped_by(self._identifier)
+        if test.groups is None:
+            return test, False
+        hashes, is_blank = hash_groups(test.checked_groups())
+        return test, np.isin(hashes, self._sample.groups) & ~is_blank
 
     def with_held_back(self, study: Study, compare: bool) -> Study:
         from steelyard.study.inference import confirm_weights
@@ -84,7 +100,7 @@ class SpreadStudy:
         if compare:
             baselines.notify_limits(study.cases.dataset, study.extent.n_rows)
         scores, _, column = self._test(kb, study.cases, held, compare, 0)
-        assessment = assess(scores, kb, "held back", 1, self._n_independent(scores))
+        assessment = assess([scores], kb, "held back", 1, self._n_independent(scores))
         intervals = confirm_weights(kb, self._rows.sample(self._census, held).cases)
         assessments = (replace(assessment, best_column=column),)
         return replace(study, assessments=assessments, intervals=intervals)
@@ -93,16 +109,16 @@ class SpreadStudy:
         """One fit after another, since each has the whole cluster."""
         if compare and self._folds:
             baselines.notify_limits(self.study.cases.dataset, self.study.extent.n_rows)
-        trials = record_trials(self._trials(compare), self.n_splits, patience)
-        trials.n_independent = self._n_independent(trials.scores) if trials.n_folds else 0
+        trials = record_trials(self._trials(compare), self.n_splits, self._n_folds, patience)
+        trials.n_independent = self._n_independent(trials.scores[0]) if trials.n_folds else 0
         return trials
 
     def _trials(self, compare: bool) -> Iterator[list[Outcome]]:
         source = self._census.source
-        for fold in self._folds:
-            cases = self._sample.cases.weighted(self._sample.in_shares[fold.index]).rescaled()
+        for number, fold in enumerate(self._folds):
+            cases = self._sample.cases.weighted(self._sample.in_shares[number]).rescaled()
             base = self._learn(source.reweighed(fold.rest))
-            yield [self._test(base, cases, source.reweighed(fold), compare, fold.index)]
+            yield [self._test(base, cases, source.reweighed(fold), compare, number)]
         for number in range(self.study.settings["resamples"]):
             share = Share(self._rows.lots, (_RESAMPLES, number), (0.8, 0.2))
             yield [Outcome({}, self._learn(source.reweighed(share)))]

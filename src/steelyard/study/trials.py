@@ -94,7 +94,9 @@ def run_trials(model: Any, plan: Plan, compare: bool, seed: int, patience: Patie
     return trials
 
 
-def record_trials(outcomes: Iterator[list[Outcome]], n_splits: int, n_folds: int, patience: Patience) -> Trials:
+def record_trials(
+    outcomes: Iterator[list[Outcome]], n_splits: int, n_folds: int, patience: Patience
+) -> Trials:
     """Take each split's outcomes as they come, until patience runs out."""
     trials = Trials(n_folds)
     try:

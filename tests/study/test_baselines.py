@@ -1,0 +1,46 @@
+"""The baselines against what a sceptic would fit, on made-up tables with known risks."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+from steelyard.study import baselines
+from steelyard.study.cases import Given, training_cases
+from steelyard.tables import make_table
+
+N_NEW = 5_000
+
+
+def relative_loss(name, X, risks, rival, features):
+    """The baseline's expected log loss on new rows, over that of `rival` on `features`."""
+    y = np.random.default_rng(1).random(len(X) - N_NEW) < risks[N_NEW:]
+    cases = training_cases(Given(X[N_NEW:], y), True, 0, 1)
+    with baselines.side_by_side():
+        own = baselines.fit_baselines(cases, 0)[0][name](make_table(X[:N_NEW]))
+    other = rival.fit(features[N_NEW:], y).predict_proba(features[:N_NEW])
+    truth = np.c_[1 - risks, risks][:N_NEW]
+    return np.sum(truth * np.log(own)) / np.sum(truth * np.log(other))
+
+
+@pytest.mark.parametrize("base", [-5.5, -4])
+def test_boosting_of_a_rare_outcome_equals_four_leaves_with_early_stopping(base):
+    X = np.random.default_rng(0).normal(size=(N_NEW + 6_000, 8))
+    rival = HistGradientBoostingClassifier(max_leaf_nodes=4, early_stopping=True, random_state=0)
+    risks = expit(base + 0.8 * X[:, 0] + (X[:, 1] > 0.5))
+    assert relative_loss(baselines.BOOSTING, X, risks, rival, X) < 1.02
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_logistic_regression_on_skewed_columns_equals_that_on_logarithms(side):
+    logs = np.random.default_rng(0).normal(size=(N_NEW + 2_000, 4))
+    X, risks = side * np.exp(2 * logs), expit(logs[:, 0] - logs[:, 1])
+    assert relative_loss(baselines.LOGISTIC, X, risks, LogisticRegression(), logs) < 1.02
+
+
+def test_a_sample_for_the_baselines_keeps_rare_events_and_their_frequency():
+    cases = training_cases(Given(np.zeros((50_000, 1)), np.arange(50_000) < 22), True, 0, 1)
+    sample = baselines._sample(cases, 5_000).dataset
+    assert sample.y.sum() >= 21 and len(sample.y) == pytest.approx(5_000, rel=0.05)
+    assert sample.class_totals[1] / sample.weights.sum() == pytest.approx(22 / 50_000, rel=0.1)
