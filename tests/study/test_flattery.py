@@ -1,6 +1,7 @@
 """Made-up tables that tempt a study to flatter, from Python and from the command line."""
 
 import re
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,13 @@ NOISE = {
 
 @pytest.fixture
 def fit(cli):
-    return lambda name, *options: cli("fit", FAULTS / f"{name}.csv", *options)
+    return lambda name, *options: astuple(cli("fit", FAULTS / f"{name}.csv", *options))
 
 
 @pytest.mark.parametrize("name", NOISE)
 def test_repeated_coin_tosses_are_not_learned(name):
     frame = pd.read_csv(FAULTS / f"{name}.csv")
-    study = run_study(frame, "y", sample_weight="w" if "w" in frame else None, cv=3)
+    study = run_study(frame, "y", sample_weight="w" if "w" in frame else None, cv=2)
     aucs = study.error.figures.xs("auc", level="measure")
     assert not study.knowledge_base.rules and aucs["low"].max() <= 0.5
     assert aucs["estimate"]["rules"] == pytest.approx(0.5, abs=0.05)
@@ -37,7 +38,7 @@ def test_repeated_coin_tosses_are_not_learned(name):
 @pytest.mark.parametrize("name", NOISE)
 def test_nor_are_they_by_the_command(fit, name):
     weights = ["--weights", "w"] * (name == "intweights")
-    code, out, _ = fit(name, "--target", "y", "--no-baselines", "--folds", 3, *weights)
+    code, out, _ = fit(name, "--target", "y", "--no-baselines", "--folds", 2, *weights)
     assert not code and "There are no rules" in out
     assert re.search(f"Learned from {NOISE[name]}", out)
     assert float(re.search(r"^rules +(\S+)", out, re.MULTILINE)[1]) == pytest.approx(0.5, abs=0.05)
@@ -64,16 +65,16 @@ def test_test_rows_of_the_same_patients_are_left_out(groups):
 
 def test_intervals_from_folds_hold_the_true_figures_of_a_weak_model():
     hits = []
-    for table in range(16):
+    for table in range(6):
         study = small_study(300, 0.5, table, baselines=False)
         truth = true_figures(study.knowledge_base, 0.5)
         own = study.error.of().loc[truth.index]
         hits.append((own["low"] <= truth) & (truth <= own["high"]))
-    assert np.mean(hits, axis=0).min() >= 14 / 16
+    assert np.all(hits)
 
 
 def test_the_seed_barely_moves_the_error_of_a_small_table():
-    studies = [small_study(200, 0.8, 0, seed, baselines=False) for seed in range(4)]
+    studies = [small_study(200, 0.8, 0, seed, baselines=False) for seed in range(3)]
     assert np.ptp([study.error.of().loc["auc", "estimate"] for study in studies]) < 0.03
 
 

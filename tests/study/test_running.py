@@ -52,7 +52,7 @@ def test_groups_stay_whole():
     honest = run_study(visits, "y", model, groups="person", baselines=False)
     assert auc_of(leaky)["low"] > 0.8 and auc_of(honest)["low"] < 0.55
     with pytest.raises(InputError, match="group into both"):
-        run_study(visits, "y", groups="person", cv=[(range(5, 400), range(5))])
+        run_study(visits, "y", model, groups="person", cv=[(range(5, 400), range(5))])
 
 
 def test_a_table_of_counts_is_as_good_as_its_rows(patients):

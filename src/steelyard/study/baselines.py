@@ -91,7 +91,8 @@ def notify_limits(data: Dataset, n_training_rows: int) -> None:
 @contextmanager
 def side_by_side() -> Iterator[None]:
     """For work whose threads are its folds. A baseline that stops early is still a baseline."""
-    with _one_thread("blas"), warnings.catch_warnings():
+    # Recorded, since scikit-learn empties the filters for a moment, under other threads' feet.
+    with _one_thread("blas"), warnings.catch_warnings(record=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield

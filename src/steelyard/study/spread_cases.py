@@ -57,6 +57,7 @@ class SpreadCases:
     def _cases(self, part: Part, y: np.ndarray, units: np.ndarray, rows: np.ndarray) -> Cases:
         table = conform_table(part.frame.take(rows), self.fields)
         dataset = Dataset(table, y[rows], self.classes, part.weights[rows], self.target, rows)
+        dataset = replace(dataset, weight_kind="survey" if self.is_survey else "frequency")
         return Cases(dataset, units[rows], part.groups is not None, self.is_survey)
 
     def _draw(self, rate: float, shares: Sequence[Share], part: Part) -> Sample:
