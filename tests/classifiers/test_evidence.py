@@ -56,7 +56,9 @@ def test_repeated_cases_do_not_make_noise_look_certain(model, name, data_folder)
     rows = pd.read_csv(data_folder / "faults" / f"{name}.csv")
     y = rows.pop("y")
     new = rows.assign(**{c: np.random.default_rng(ord(c)).permutation(rows[c]) for c in "abcdefgh"})
-    assert clone(model).fit(rows, y).predict_proba(new)[:, 1].std() < 0.2
+    fitted = clone(model).fit(rows, y)
+    assert fitted.predict_proba(new)[:, 1].std() < 0.2
+    assert getattr(fitted, "bandwidth_", 1) >= 1
 
 
 @pytest.mark.parametrize("model", [*WEIGHTED, *SMOOTHERS[1:]], ids=repr)

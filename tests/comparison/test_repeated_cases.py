@@ -30,6 +30,16 @@ def test_bin_cuts_no_noise(run, table):
 def test_bin_counts_copies_once(run, cli, data_folder):
     once = pd.read_csv(data_folder / "faults" / "dups.csv").drop_duplicates().to_csv(index=False)
     assert run("bin", "dups.csv").out == cli("bin", "-", "--target", "y", stdin=once).out
+    assert run("bin", "dups.csv", "--column", "b").out.split()[4:7] == ["any", "value", "200"]
+
+
+def test_a_table_of_a_few_categories_is_untouched(cli):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.choice(["p", "q"], (300, 4)), columns=list("abcy")).to_csv(index=False)
+    for command in ("bin", "rank"):
+        arguments = command, "-", "--target", "y"
+        as_counts = cli(*arguments, "--weight-kind", "frequency", stdin=rows)
+        assert cli(*arguments, stdin=rows).out == as_counts.out != ""
 
 
 def test_bin_ignores_the_scale_of_weights_and_takes_declared_counts(run):

@@ -61,7 +61,7 @@ def command(
     rows = read_training(data, target, reading, weights, groups)
     names = dict.fromkeys(match_name(name, list(rows.X)) for name in column or ())
     tables = bin_tables(
-        rows.X[list(names or rows.X)], rows.y, discretizer, rows.weights, groups=rows.groups
+        rows.X, rows.y, discretizer, rows.weights, groups=rows.groups, columns=list(names)
     )
     shown = (counts if names else shortened(counts, _MOST_LINES) for counts in tables.values())
     show("\n\n".join(map(_format_rates, shown)))

@@ -116,11 +116,11 @@ def nearest(
     lists = empty_lists(queries, k)
     own = np.full(len(queries), -1, np.int64)
     own[:] = -1 if leave_out is None else leave_out
-    codes = tuple(np.array(side, np.int64) for side in groups or ((), ()))
+    ours, theirs = (np.array(side, np.int64) for side in groups or ((), ()))
     sides, plan = (queries.side, reference.side), make_plan(queries, reference)
 
     def search(part: slice) -> None:
-        tiles.find_nearest(*sides, plan, part.start, part.stop, own, codes, lists)
+        tiles.find_nearest(*sides, plan, part.start, part.stop, own, (ours, theirs), lists)
         progress.advance("Finding neighbours", part.stop, len(queries))
 
     map_threads(search, share_rows(queries, reference), n_jobs)

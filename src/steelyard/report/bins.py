@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -33,20 +34,22 @@ def bin_tables(
     *,
     weight_kind: str | None = None,
     groups: Any = None,
+    columns: Sequence[str] = (),
 ) -> dict[str, pd.DataFrame]:
     """For each column, the rows of each class in each bin, and among the gaps if it has any.
 
     Bins are named by the roundest numbers that divide these rows as the discretiser's cuts do.
     With sampling weights, copies or groups, the counts add up to the effective number of cases.
-    `weight_kind` defaults to the discretiser's.
+    `weight_kind` defaults to the discretiser's. If only some `columns` are wanted, the others
+    still serve to tell copies from cases that look alike.
     """
     method = make_discretizer(discretizer)
     kind = weight_kind or method.weight_kind
     data = make_dataset(X, y, sample_weight, weight_kind=kind, groups=groups)
+    names = [name for name in columns or data.table.names if name not in data.set_aside]
+    data = replace(data, table=data.table.select(names))
     classes, tables = pd.Index(map(level_text, data.classes.tolist()), name=data.target), {}
     for column, bins in zip(data.table, method.bin_table(data), strict=True):
-        if column.name in data.set_aside:
-            continue
         counts = bins.count(column, data.y, data.weights, data.n_classes)
         labels = pd.Index([*_labels(bins), "missing"], name=column.name)
         tables[column.name] = pd.DataFrame(counts, labels, classes)[counts.any(axis=1)]
