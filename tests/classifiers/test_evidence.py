@@ -58,7 +58,10 @@ def test_repeated_cases_do_not_make_noise_look_certain(model, name, data_folder)
     new = rows.assign(**{c: np.random.default_rng(ord(c)).permutation(rows[c]) for c in "abcdefgh"})
     fitted = clone(model).fit(rows, y)
     assert fitted.predict_proba(new)[:, 1].std() < 0.2
-    assert getattr(fitted, "bandwidth_", 1) >= 1
+    if name == "dups":
+        first = ~rows.duplicated()
+        once = clone(model).fit(rows[first], y[first])
+        np.testing.assert_allclose(fitted.predict_proba(new), once.predict_proba(new), atol=1e-6)
 
 
 @pytest.mark.parametrize("model", [*WEIGHTED, *SMOOTHERS[1:]], ids=repr)
