@@ -1,9 +1,12 @@
 """`fit` and `predict` on many files: in memory, on a cluster that is named, and on their own."""
 
+from decimal import Decimal
+
+import dask.dataframe as dd
 import pandas as pd
 import pytest
 
-from steelyard import KnowledgeBase
+from steelyard import KnowledgeBase, RuleClassifier
 from steelyard.cluster import files, sizes
 
 QUICK = ("--target", "outcome", "--n-rules", "4")
@@ -80,3 +83,35 @@ def test_a_file_of_the_folder_is_never_overwritten(cli, folder):
 def test_standard_input_cannot_reach_a_cluster(cli, cluster):
     outcome = cli("fit", "-", *QUICK, "--scheduler", cluster.scheduler_address)
     assert (outcome.status, "files that the workers can open" in outcome.err) == (2, True)
+
+
+def test_a_cluster_keeps_the_notation_and_judges_the_whole_folder(cli, cluster, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    for name, unit in (("bare", ""), ("dressed", " kg")):
+        rows = [f"{n},5{unit};{'ill' if n > 80 else 'well'}" for n in range(50, 110)]
+        (folder / f"{name}.csv").write_text("\n".join(["weight;outcome", *rows]))
+    address = ("--scheduler", cluster.scheduler_address)
+    kb, _ = learn(cli, folder, "--no-estimate", "--missing", "-9", *address)
+    (field,) = kb.fields
+    assert (field.notation.unit, field.notation.decimal, field.missing) == ("kg", ",", ("-9",))
+
+    scoring = ("predict", tmp_path / "model.json", folder, *address, "-o", tmp_path / "out.csv")
+    for path in folder.iterdir():
+        path.write_text("id;weight\n" + "a;\n" * 15)
+    outcome = cli(*scoring)
+    assert (outcome.status, (tmp_path / "out.csv").exists()) == (2, False)
+    assert "blank in all 30 rows" in outcome.err
+    (folder / "more.csv").write_text("id;weight\na;450\n")
+    assert "30 rows with no value" in cli(*scoring).err
+    assert pd.read_csv(tmp_path / "out.csv").caution.tolist() == ["weight"] * 31
+    (folder / "more.csv").write_text("id;weight\na;154 lb\n")
+    assert "here is in 'lb'" in cli(*scoring).err
+
+
+def test_parquet_decimals_are_numbers_through_dask(client, tmp_path):
+    rates = [Decimal(n) / 100 for n in range(300)]
+    table = pd.DataFrame({"rate": rates, "y": ["bad" if r > 2 else "good" for r in rates]})
+    table.to_parquet(tmp_path / "t.parquet")
+    kb = RuleClassifier(n_rules=1).fit(dd.read_parquet(tmp_path / "t.parquet"), "y").knowledge_base_
+    assert [field.kind for field in kb.fields] == ["number"]
+    assert kb.predict({"rate": [0.5, 2.9]}).tolist() == ["good", "bad"]

@@ -62,7 +62,7 @@ def test_bad_input_is_one_line(cli, tmp_path):
 
 def test_predict_keeps_every_row_as_it_was_typed(cli, model):
     header, *rows = rows_of(cli("predict", model, "-", stdin=NEW).out)
-    assert header == ["id", "ward", "dose", "note", "prediction", "p_ill", "p_well"]
+    assert header == ["id", "ward", "dose", "note", "prediction", "p_ill", "p_well", "caution"]
     assert [row[:4] for row in rows] == list(csv.reader(NEW.splitlines()[1:], delimiter=";"))
     assert [float(row[5]) for row in rows] == pytest.approx(RISKS)
 
@@ -188,7 +188,7 @@ def test_clinic_files_give_the_rules_and_risks_of_their_twins(cli, data_folder, 
         models.append(RuleClassifier(n_rules=6).fit(found.X, found.y).knowledge_base_)
         models[0].save(tmp_path / "model.json")
         risks.append(
-            [row[-3:] for row in rows_of(cli("predict", tmp_path / "model.json", path).out)]
+            [row[-4:] for row in rows_of(cli("predict", tmp_path / "model.json", path).out)]
         )
     assert models[0].rules
     assert models[0] == models[1]

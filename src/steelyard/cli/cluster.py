@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import typer
@@ -25,7 +26,7 @@ from steelyard.cluster import require_dask
 from steelyard.cluster.sizes import fit_in_memory
 from steelyard.errors import InputError, collect_notices, counted, notify
 from steelyard.knowledge import KnowledgeBase
-from steelyard.progress import advance, announce
+from steelyard.progress import announce
 from steelyard.tables.reading import Request, decide_formats
 from steelyard.tables.reading.folders import Folder, Piece
 from steelyard.tables.reading.streaming import NewData
@@ -35,7 +36,8 @@ SchedulerOption = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask cluster to work on, whose workers see the files."),
 ]
-Score = Callable[[Iterator[tuple[pa.Table, pd.DataFrame]]], Iterable[pa.Table]]
+Scored = tuple[pa.Table, dict[str, np.ndarray]]  # with each column's unusual and unknown rows
+Score = Callable[[Iterator[tuple[pa.Table, pd.DataFrame]]], Iterable[Scored]]
 
 _ROWS_TO_JUDGE_A_COLUMN = 1_000
 
@@ -129,15 +131,15 @@ def _read_large(
 
 def score_on_cluster(
     score: Score, kb: KnowledgeBase, data: str, reading: Reading, typed: bool, scheduler: str
-) -> Generator[pa.Table, None, None]:
+) -> Generator[Scored, None, None]:
     """Workers read and score the pieces. The results come back in order, to be written here."""
     pieces = _shared_pieces(data)
     require_dask("--scheduler joins a cluster")
     from steelyard.cluster.connecting import connected, in_order
     from steelyard.cluster.files import divide
 
-    folder = divide(Folder.of(pieces, reading.options, keep_blank_rows=True))
-    opened, n_rows = folder.as_source(), 0
+    folder = divide(Folder.of(pieces, reading.options.knowing(kb.fields), keep_blank_rows=True))
+    opened = folder.as_source()
     new = NewData(opened, reading.options, kb.fields, typed)
     with collect_notices():
         next(new.read(opened.batches()))  # the first batch decides the formats for all
@@ -147,11 +149,10 @@ def score_on_cluster(
             for notice in notices:
                 notify(notice)
             yield from tables
-            advance("Rows scored", n_rows := n_rows + sum(map(len, tables)))
 
 
 def _score_piece(
     score: Score, new: NewData, folder: Folder, piece: Piece
-) -> tuple[list[pa.Table], list[str]]:
+) -> tuple[list[Scored], list[str]]:
     with collect_notices() as notices:
         return list(score(new.read(folder.read(piece)))), notices

@@ -54,6 +54,9 @@ class Reading:
     missing: Annotated[
         list[str] | None, option("[COL=]CODE", "A code for a gap, such as -999 or age=99.")
     ] = None
+    fractions: Annotated[
+        list[str] | None, option("COL", "A column of percentages in which a bare 0.85 is 85%.")
+    ] = None
     decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None
     day_order: Annotated[str | None, option("ORDER", "Of dates: dmy, mdy or ymd.")] = None
     sheet: Annotated[str | None, option("NAME", "A workbook's sheet, or its number.")] = None

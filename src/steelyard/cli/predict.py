@@ -1,6 +1,6 @@
 """`steelyard predict`: score a table of any length with a saved model."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import typer
 
-from steelyard.cli.cluster import SchedulerOption, score_on_cluster
+from steelyard.cli.cluster import SchedulerOption, Scored, score_on_cluster
 from steelyard.cli.inputs import DataArgument, Reading, files_of
 from steelyard.cli.options import with_option_groups
 from steelyard.errors import notify
 from steelyard.files import check_outputs
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.cautions import columns_judged_missing, find_doubts, notify_doubts
 from steelyard.progress import advance, announce
 from steelyard.tables.kinds import level_text
 from steelyard.tables.reading.streaming import stream_new, summing_notices
@@ -35,7 +36,7 @@ def command(
     *,
     reading: Reading,
 ) -> None:
-    """Score a table: its own columns, then `prediction`, then `p_<class>` for each class."""
+    """Score a table: its own columns, then `prediction`, `p_<class>` for each class, `caution`."""
     check_format(output)
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
@@ -45,25 +46,45 @@ def command(
     else:
         tables = score_on_cluster(score, kb, data, reading, typed, scheduler)
     with summing_notices(), closing(tables):
-        write_table(tables, output)
+        write_table(_reviewed(kb, tables), output)
     if output:
         announce(f"Wrote {output}.")
 
 
 def _score(
     kb: KnowledgeBase, batches: Iterator[tuple[pa.Table, pd.DataFrame]]
-) -> Generator[pa.Table, None, None]:
-    added = ["prediction", *(f"p_{name}" for name in kb.class_names)]
-    n_rows = 0
+) -> Generator[Scored, None, None]:
+    added = ["prediction", *(f"p_{name}" for name in kb.class_names), "caution"]
+    names: list[str] = []
     for cells, frame in batches:
-        if not n_rows:
+        if not names:
             # Only the whole header can suggest a name for a column that is absent.
             kb.conform(pd.DataFrame(columns=cells.column_names))
             names = _make_room(cells.column_names, added)
-        probabilities = kb.predict_proba(frame)
+        table = kb.conform(frame)
+        probabilities = kb.predict_proba(table)
         columns = [*cells.columns, _labels(kb, probabilities), *map(pa.array, probabilities.T)]
-        yield pa.table(columns, names=names + added)
-        advance("Rows scored", n_rows := n_rows + len(cells))
+        columns.append(pa.array(kb.cautions(table), pa.string()))
+        doubts = find_doubts(table, columns_judged_missing(kb.rules))
+        counts = {d.field.name: np.array([d.unusual.sum(), d.unknown.sum()]) for d in doubts}
+        yield pa.table(columns, names=names + added), counts
+
+
+def _reviewed(kb: KnowledgeBase, batches: Iterable[Scored]) -> Iterator[pa.Table]:
+    """Doubts are judged over the whole file, before its last batch is let out."""
+    totals = {field.name: np.zeros(2, int) for field in kb.fields}
+    held: list[pa.Table] = []
+    n_rows = 0
+    for table, counts in batches:
+        yield from held
+        held = [table]
+        for name, count in counts.items():
+            totals[name] += count
+        advance("Rows scored", n_rows := n_rows + len(table))
+    for field in kb.fields:
+        n_unusual, n_unknown = totals[field.name].tolist()
+        notify_doubts(field, n_unusual, n_unknown, n_rows)
+    yield from held
 
 
 def _labels(kb: KnowledgeBase, probabilities: np.ndarray) -> pa.Array:

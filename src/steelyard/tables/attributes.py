@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from steelyard.tables.columns import TRUTH_CODES, Column, Kind
 from steelyard.tables.notation import Notation
@@ -45,6 +46,11 @@ def unpack_notations(text: str | bytes | None) -> Mapping[str, Notation]:
 
 def attached_notations(frame: pd.DataFrame) -> Mapping[str, Notation]:
     return unpack_notations(frame.attrs.get(NOTATION_KEY))
+
+
+def stored_notations(batch: pa.Table) -> Mapping[str, Notation]:
+    """What the file itself says of its columns."""
+    return unpack_notations((batch.schema.metadata or {}).get(NOTATION_KEY.encode()))
 
 
 def with_attributes(column: Column, codes: Sequence[str], notation: Notation | None) -> Column:

@@ -43,6 +43,7 @@ def read_table(
     numbers: Names = None,
     categories: Names = None,
     ordered: Mapping[str, Sequence[Any] | None] | Names = None,
+    fractions: Names = None,
     fields: Sequence[Field] = (),
 ) -> pd.DataFrame:
     """Read CSV, TSV, xlsx, xls, ods, Parquet, Stata or SPSS, as people save and type them.
@@ -62,6 +63,7 @@ def read_table(
     numbers : columns to read as numbers, with any other cell as a gap.
     categories : columns to read as levels, even if they look like numbers.
     ordered : ordered columns, with their levels from low to high: `{"pain": ["mild", "bad"]}`.
+    fractions : columns of percentages in which a bare 0.85 is 85%.
     fields : a model's `fields`, to read new data as the training data was read.
 
     Column names match regardless of case and stray spaces. Each decision raises a `Notice`
@@ -69,12 +71,13 @@ def read_table(
     """
     options = ReadOptions(
         *(sheet, encoding, separator, header_row, skip_rows, skip_footer, decimal, day_order),
-        *(missing, ignore, numbers, categories, ordered),
+        *(missing, ignore, numbers, categories, ordered, fractions),
     )
     return read_requested(source, Request(options, fields))
 
 
 def read_requested(source: Readable, request: Request) -> pd.DataFrame:
     """A whole file. In new data a blank row is a case to score, so it stays."""
-    with open_source(source, request.options, keep_blank_rows=bool(request.fields)) as opened:
+    options = request.options.knowing(request.fields)
+    with open_source(source, options, keep_blank_rows=bool(request.fields)) as opened:
         return tidy(opened.whole(), request, opened.separator)

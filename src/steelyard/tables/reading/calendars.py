@@ -131,6 +131,12 @@ class Calendar:
         shown = {"dmy": day_first & ~month_first, "mdy": month_first & ~day_first}
         return {order for order, cells in shown.items() if cells.any()}
 
+    def doubtful(self, filled: np.ndarray) -> np.ndarray:
+        """The texts that are one date with the day first, and another with the month first."""
+        is_open = (self._fixed_order == "") & ~self._dotted & filled
+        day_first, month_first = self._readings
+        return is_open & (day_first != month_first) & ~np.isnat(day_first) & ~np.isnat(month_first)
+
     def moments(self, order: str | None, dotted_order: str, filled: np.ndarray) -> np.ndarray:
         """Each distinct text as a moment in UTC, or NaT."""
         cells, is_open = self.cells, (self._fixed_order == "") & self.fits & filled
@@ -160,10 +166,15 @@ class Calendar:
 
 @dataclass(frozen=True)
 class DateFormat:
-    """`order` is that of dates such as 01/02/2024, and `dotted_order` of 01.02.2024."""
+    """`order` is that of dates such as 01/02/2024, and `dotted_order` of 01.02.2024.
+
+    `disputed` is the order in training, if the file shows another.
+    """
 
     order: str | None = None
     dotted_order: str = "dmy"
+    is_given: bool = False  # whether `order` is the user's or the model's
+    disputed: str = ""
 
     def apply(self, cells: Cells, calendar: Calendar | None = None) -> np.ndarray:
         calendar = calendar or Calendar(cells)
@@ -171,7 +182,16 @@ class DateFormat:
             return np.array(calendar.plain)
         gaps = cells.gaps(MEASUREMENT_GAP_MARKERS)
         shown = min(calendar.orders) if len(calendar.orders) == 1 else None
-        moments = calendar.moments(self.order or shown, self.dotted_order, ~gaps)
+        order, doubtful = self.order or shown, calendar.doubtful(~gaps)
+        if self.disputed and doubtful.any():
+            raise InputError(
+                f"Column {cells.name!r} has {cells.locate(doubtful)}. Its dates were "
+                f"{_WORDS[self.disputed]} in training, but this file has some that are not. "
+                f"Give dmy or mdy in {option('day_order')}."
+            )
+        moments = calendar.moments(order, self.dotted_order, ~gaps)
+        assumed = bool(doubtful.any()) and not (self.is_given or shown)
+        cells.note(day_order=order or "", dotted_order=self.dotted_order, assumed=assumed)
         if (strays := np.isnat(moments) & ~gaps).any():
             raise InputError(
                 f"Column {cells.name!r} holds dates, but has {cells.locate(strays)}. Correct the "

@@ -3,7 +3,8 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from steelyard.errors import InputError, counted, listing, notify
 from steelyard.tables.arrays import Array, as_text, holds_any, is_among, matching, text_bytes
 from steelyard.tables.limits import MAX_CELL_CHARACTERS
+from steelyard.tables.notation import Notation
 from steelyard.tables.reading.lazy import lazy
 
 GAP_MARKERS = frozenset(
@@ -44,6 +46,7 @@ class Cells:
     values: Array
     missing: tuple[str, ...] = ()  # the user's codes for a gap
     first_row: int = 0  # the number of rows in earlier batches
+    notation: Notation = field(default_factory=Notation)
     remarks: list[Remark] = field(default_factory=list)
 
     @lazy
@@ -109,6 +112,10 @@ class Cells:
         if not gaps.any() and values.equals(self.typed):
             return self.rows
         return pc.if_else(gaps, None, values).take(pc.index_in(self.rows, self.typed))
+
+    def note(self, **shown: Any) -> None:
+        """Add to the column's notation."""
+        self.notation = replace(self.notation, **shown)
 
     def remark(self, wording: str, examples: Iterable[str] = (), n_cells: int = 0) -> None:
         self.remarks.append(Remark(wording, tuple(examples), n_cells))

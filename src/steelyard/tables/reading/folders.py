@@ -21,6 +21,7 @@ from steelyard.tables.reading.sources import (
     parquet_columns,
 )
 from steelyard.tables.reading.words import natural_order
+from steelyard.tables.singles import widen
 
 _SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _BLANK_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -177,7 +178,13 @@ def _widen(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
 
 
 def _cast(batch: pa.Table, schema: pa.Schema) -> pa.Table:
+    if batch.schema == schema:
+        return batch
+    for position, (values, wanted) in enumerate(zip(batch.columns, schema, strict=True)):
+        if (values.type, wanted.type) == (pa.float32(), pa.float64()):
+            doubles = pa.array(widen(values.to_numpy()), from_pandas=True)
+            batch = batch.set_column(position, wanted, doubles)
     try:
-        return batch if batch.schema == schema else batch.cast(schema)
+        return batch.cast(schema).replace_schema_metadata(batch.schema.metadata)
     except pa.ArrowException as error:
         raise InputError(f"Its types differ from the other files'. {error}") from None

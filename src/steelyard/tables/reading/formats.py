@@ -1,7 +1,7 @@
 """Deciding each column's format. A format is a small value that can be applied to any batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from steelyard.errors import InputError
 from steelyard.tables.arrays import is_text, matching
 from steelyard.tables.columns import Field, Kind
+from steelyard.tables.notation import Notation
 from steelyard.tables.reading.calendars import Calendar, DateFormat
 from steelyard.tables.reading.cells import GAP_MARKERS, MEASUREMENT_GAP_MARKERS, Cells
 from steelyard.tables.reading.lazy import lazy
@@ -27,7 +28,7 @@ from steelyard.tables.reading.words import (
 )
 
 _CODES_KEPT = "Kept codes such as {examples} as text in {columns}. --numbers changes this."
-_MARKS_BESIDE = {",": {"."}}  # the decimal marks that a separator implies
+_MARK_IMPLIED = {",": ".", ";": ","}  # by a separator; a semicolon only suggests it
 _FEW_LEVELS = 12
 _FEW_CLASSES = 20
 _FEW_FRACTIONAL_CLASSES = 5
@@ -37,12 +38,19 @@ _FEW_FRACTIONAL_CLASSES = 5
 class StoredFormat:
     """A column to which the file itself gives a type."""
 
+    binary: bool = False  # see `Notation.precision`
+    is_settled: bool = False  # the user said that its numbers are no fractions
+
     def apply(self, cells: Cells) -> Any:
         values, kind = cells.values, cells.values.type
+        if self.is_settled:
+            cells.note(fractions=False)
         if pa.types.is_boolean(kind):
             return as_truths(values)
         if pa.types.is_decimal(kind):
             values = cells.rows.cast(pa.float64())
+        if self.binary and kind == pa.float32():
+            values = values.cast(pa.float64())
         series = values.to_pandas(date_as_object=False)
         if series.dtype.kind in "iuf":
             return blank_codes(cells, np.array(series))
@@ -152,20 +160,52 @@ class Customs:
         self._orders = {o for s in surveys if s.kind is Kind.DATE for o in s.calendar.orders}
 
     def numbers(self, survey: Survey, blank_strays: bool = False) -> NumberFormat:
-        if given := self._options.decimal:
-            return NumberFormat(given, given == ".", blank_strays)
+        units = [] if survey.numerals.plain else survey.numerals.units
+        format = NumberFormat(
+            blank_strays=blank_strays, separator=self._separator, unit="".join(units[:1])
+        )
+        if given := "." if survey.kind is None else self._options.decimal:
+            return replace(format, decimal=given, assume_point=given == ".", is_given=True)
         decimal = _only(
-            survey.numerals.marks or self._marks or _MARKS_BESIDE.get(self._separator, set())
+            survey.numerals.marks or self._marks or ({"."} if self._separator == "," else set())
         )
         if decimal == "," and not survey.numerals.marks and survey.numerals.has_round_thousands:
             decimal = None
         suspect = "," in self._marks or (self._separator == ";" and decimal is None)
-        return NumberFormat(decimal, not suspect, blank_strays)
+        return replace(format, decimal=decimal, assume_point=not suspect)
+
+    def known_numbers(
+        self, survey: Survey, trained: Notation, format: NumberFormat
+    ) -> NumberFormat:
+        """1,234 is read as in training or refused, so that its neighbours cannot change it."""
+        if trained.precision == "binary":  # a version 1 model knows nothing to hold the file to
+            return format
+        own = survey.numerals.marks
+        mark = trained.decimal or _MARK_IMPLIED.get(self._separator)
+        if format.is_given:
+            return replace(format, is_strict=True)
+        if mark is None or (mark == "," and not trained.decimal):
+            return format
+        implied = _MARK_IMPLIED.get(self._separator, mark)
+        if trained.decimal and self._separator != trained.separator and implied != mark:
+            mark = _only(own)  # a row alone is refused, so the column may speak for itself
+        elif not own and self._marks and mark not in self._marks:
+            mark = None
+        return replace(format, decimal=mark, assume_point=mark == ".", is_strict=True)
 
     def dates(self, survey: Survey) -> DateFormat:
         if given := self._options.day_order:
-            return DateFormat(given, given)
+            return DateFormat(given, given, is_given=True)
         return DateFormat(_only(survey.calendar.orders or self._orders))
+
+    def known_dates(self, survey: Survey, trained: Notation) -> DateFormat:
+        """01/02/2024 is read as in training or refused, likewise."""
+        if self._options.day_order or not trained.day_order:
+            return self.dates(survey)
+        own, order = survey.calendar.orders, trained.day_order
+        if order != "ymd" and (shown := own or self._orders) and order not in shown:
+            return DateFormat(_only(own) or order, trained.dotted_order, disputed=order)
+        return DateFormat(order, trained.dotted_order, is_given=True)
 
     def decide(self, survey: Survey) -> Format:
         """The format of a column about which nothing else is known."""
@@ -177,14 +217,23 @@ class Customs:
             return decide_text(survey.cells)
         return TruthFormat() if survey.kind is Kind.BOOLEAN else StoredFormat()
 
-    def decide_known(self, survey: Survey, field: Field) -> Format:
+    def decide_known(self, survey: Survey, field: Field, declared: Format | None) -> Format:
         """The format of a column that a model has met, whatever this file's cells look like."""
         survey.cells.remarks.clear()
-        if survey.kind is None:
-            return StoredFormat()
+        trained = field.notation
+        if field.kind is Kind.NUMBER and isinstance(declared, NumberFormat):
+            if survey.kind is not None or declared.fractions:
+                declared = replace(declared, percent="%" if trained.unit else "")
+                return self.known_numbers(survey, trained, declared)
+            return StoredFormat(trained.precision == "binary", is_settled=True)
+        # Value labels turn back into numbers when the column is conformed.
+        if survey.kind is None or (survey.cells.notation.labels and field.kind is Kind.NUMBER):
+            return StoredFormat(trained.precision == "binary")
         if field.kind.has_levels:
             return known_text(field.levels)
-        return self.dates(survey) if field.kind is Kind.DATE else self.numbers(survey)
+        if field.kind is Kind.DATE:
+            return self.known_dates(survey, trained)
+        return self.known_numbers(survey, trained, self.numbers(survey))
 
     def decide_labels(self, survey: Survey) -> Format:
         """The format of a target. Labels stay as they were written, be it TRUE or 1.0."""

@@ -9,11 +9,14 @@ import pyarrow as pa
 
 from steelyard.errors import InputError, listing, notify
 from steelyard.tables.arrays import from_frame
+from steelyard.tables.attributes import pack_notations
 from steelyard.tables.kinds import level_text
+from steelyard.tables.notation import Notation
 
 
 def read_stata(path: Path) -> pa.Table:
-    frame = pd.read_stata(path, convert_categoricals=False, preserve_dtypes=False)
+    frame = pd.read_stata(path, convert_categoricals=False)
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("integer"), "int64"))
     # pandas says which labels belong to which column only by applying them.
     worded = pd.read_stata(path, order_categoricals=False).select_dtypes("category")
     labels = {}
@@ -37,13 +40,15 @@ def _apply_labels(
     frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]], ordinal: set[str]
 ) -> pa.Table:
     """Labels replace codes, unless they only mark a few points of a scale."""
-    scales = []
+    scales, notations = [], {}
     for name, words in labels.items():
+        pairs = ((level_text(code), word.strip()) for code, word in words.items() if word.strip())
+        notations[name] = Notation(labels=tuple(pairs))
         codes = sorted(frame[name].dropna().unique())
         if frame[name].dtype.kind in "iuf" and 2 * sum(c in words for c in codes) <= len(codes):
             scales.append(name)
             continue
-        level_of = {code: words.get(code, level_text(code)) for code in codes}
+        level_of = {code: words.get(code, "").strip() or level_text(code) for code in codes}
         frame[name] = frame[name].map(level_of)
         if name in ordinal or any(level[:1].isdigit() for level in level_of.values()):
             levels = list(dict.fromkeys(level_of.values()))
@@ -52,4 +57,4 @@ def _apply_labels(
         notify(f"Read the value labels of {listing(worded, 8)}.")
     if scales:
         notify(f"Kept the numbers of {listing(scales, 8)}, as most of them have no label.")
-    return from_frame(frame)
+    return from_frame(frame).replace_schema_metadata(pack_notations(notations))

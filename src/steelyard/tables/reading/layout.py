@@ -45,7 +45,7 @@ def find_layout(top: Rows, options: ReadOptions) -> Layout:
         _notify_title(rows[:header])
     skipped = options.skip_rows
     if skipped is None:
-        skipped = _count_units_rows(rows[header + 1 :])
+        skipped = _count_units_rows(rows[header + 1 :], options.known_words)
     return Layout(tidy_names(top[header]), header + 1 + skipped, header > 0)
 
 
@@ -152,7 +152,7 @@ def _notify_title(above: Rows) -> None:
         notify(f"Skipped {counted(len(above), 'row')} above the header: {listing(texts, 2)}.")
 
 
-def _count_units_rows(rows: Rows) -> int:
+def _count_units_rows(rows: Rows, known_words: frozenset[str]) -> int:
     """1 if the first row has words over the columns of numbers, and is like no other row."""
     if len(rows) < 3 or len(rows[0]) < 2:
         return 0
@@ -162,7 +162,7 @@ def _count_units_rows(rows: Rows) -> int:
     if any(rows[0]) and not "".join(rows[0]).strip("-–—=_"):
         notify("Skipped a row of dashes under the header. --skip-rows 0 keeps it.")
         return 1
-    if any(map(_QUANTITY.fullmatch, cells.values())):
+    if any(cell in known_words or _QUANTITY.fullmatch(cell) for cell in cells.values()):
         return 0
     below = {n: _column(rows[1:], n) for n in cells}
     units = [cell for n, cell in cells.items() if _holds_values(below[n])]

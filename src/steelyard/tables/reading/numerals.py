@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from steelyard.errors import InputError, listing
 from steelyard.tables.arrays import as_mask, extract, holds_any, matching
 from steelyard.tables.kinds import level_text
+from steelyard.tables.notation import unit_key
 from steelyard.tables.reading.cells import MEASUREMENT_GAP_MARKERS, Cells
 from steelyard.tables.reading.lazy import lazy
 from steelyard.tables.reading.options import option
@@ -17,7 +18,8 @@ from steelyard.tables.reading.plain import CODE, Plain, read_plain
 
 _MONEY = "[$€£¥₽₹₴₩]|R\\$|US\\$|USD|EUR|GBP|CHF|RUB"
 _UNITS = "%|‰|°[CF]?|руб\\.?|р\\.|zł|kr|Kč|кг|см|мм|лет|[kmµ]g|[kcm]m|m[lLs]|lbs?|mmHg|bpm|min"
-_SPACED_UNITS = "[gmlLsh]|г|м|years?|months?|weeks?|days?|(?:mg|mmol|g)/d?[lL]"
+_UNITS += "|μg|kPa|kg/m[2²]|(?:[mµμunp]?(?:g|mol|Eq|I?U))/[dmµμu]?[lL]"
+_SPACED_UNITS = "[gmlLsh]|г|м|years?|months?|weeks?|days?"
 _PARTS = (
     rf"^(?P<open>\(?)(?P<sign>[+-]?)(?P<before>{_MONEY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][+-]?\d+)?"
@@ -31,6 +33,7 @@ _WITH_MARK = {
 # The mark may set off either decimals or thousands.
 _DOUBTFUL = r"[1-9]\d{0,2}[.,]\d{3}"
 _HEADER_HINT = " If the cell is the column's name, give its row in --header-row."
+_UNLIKE_TRAINING = ", and this file is not written as the training data was"
 _TOO_LONG = 1e15
 _LIKELY_CODES = (-99_999, -9_999, -999, -99, 999, 9_999, 99_999)
 
@@ -76,7 +79,7 @@ class Numerals:
     def units(self) -> list[str]:
         """The different units that numbers have, of which "day" and "days" are one."""
         used = self.spelled.units[self.fits & ~self.cells.gaps(())]
-        return list({u.rstrip("s.") or u: u for u in dict.fromkeys(used) if u}.values())
+        return list({unit_key(u): u for u in dict.fromkeys(used) if u}.values())
 
     @property
     def has_round_thousands(self) -> bool:
@@ -92,25 +95,50 @@ class Numerals:
 
 @dataclass(frozen=True)
 class NumberFormat:
-    """`decimal` settles cells such as 1,234 when no other cell of their column does."""
+    """`decimal` settles cells such as 1,234 when no other cell of their column does.
+
+    If `is_strict`, as for a model, other cells may contradict it, but never overrule it.
+    """
 
     decimal: str | None = None
     assume_point: bool = True  # whether 1.234 is above suspicion
     blank_strays: bool = False
+    is_given: bool = False  # whether `decimal` is the user's
+    is_strict: bool = False
+    separator: str = ""
+    unit: str = ""  # the first batch's, which later ones must share
+    percent: str | None = None  # the unit in which to give percentages, once the user has spoken
+    fractions: bool = False  # whether a bare 0.85 is 85%
 
     def apply(self, cells: Cells, numerals: Numerals | None = None) -> np.ndarray:
         numerals = numerals or Numerals(cells)
-        if numerals.plain and not (numerals.plain.is_sure or self.assume_point):
+        if numerals.plain and not self._accepts(numerals.plain):
             numerals = Numerals(cells, quick=False)
         if plain := numerals.plain:
-            values = plain.values
+            values, is_doubtful = plain.values, not plain.is_sure
             if plain.markers:
                 cells.remark_missing(plain.markers, plain.markers.total())
         else:
             values = self._apply_spelled(cells, numerals)
+            is_doubtful = bool(numerals.spelled.doubtful.any()) and not numerals.marks
         if numerals.marks == {","}:
             cells.remark("Read decimal commas in {columns}.")
+        mark = self.decimal or ("." if is_doubtful else "")
+        if len(numerals.marks) == 1 or (plain and plain.mark):
+            mark = min(numerals.marks or ".")
+        assumed = is_doubtful and not (self.is_given or self.is_strict)
+        cells.note(decimal=mark, separator=self.separator if mark else "", assumed=assumed)
+        if self.percent is not None:
+            cells.note(fractions=False)
+            if self.fractions or cells.notation.unit == "%":
+                cells.note(unit=self.percent)
         return blank_codes(cells, values)
+
+    def _accepts(self, plain: Plain) -> bool:
+        """Whether the quick reading, which takes every mark for a decimal one, will do."""
+        if self.fractions or (self.is_strict and plain.mark not in (None, self.decimal)):
+            return False
+        return plain.is_sure or self.assume_point
 
     def _apply_spelled(self, cells: Cells, numerals: Numerals) -> np.ndarray:
         spelled, gaps = numerals.spelled, cells.gaps(MEASUREMENT_GAP_MARKERS)
@@ -122,14 +150,25 @@ class NumberFormat:
                 + (_HEADER_HINT if strays[0] and strays.sum() == 1 and not cells.first_row else "")
             )
         gaps = gaps | strays
-        if len(units := numerals.units) > 1:
+        units = numerals.units
+        if self.unit and units and unit_key(self.unit) not in map(unit_key, units):
+            units.insert(0, self.unit)
+        if len(units) > 1:
             raise InputError(
                 f"Column {cells.name!r} mixes the units {listing(units)}: it has "
                 f"{cells.locate(spelled.units == units[-1])}. Convert it to one unit, "
                 f"or name it in {option('categories')}."
             )
+        if units:
+            cells.note(unit=units[0])
+        if not (is_bare := (spelled.units == "") & ~gaps).any():
+            cells.note(fractions=False)
         thousands = self._find_thousands(cells, numerals, spelled.doubtful & ~gaps)
         values = np.where(thousands, np.round(spelled.values * 1000), spelled.values)
+        if self.fractions:
+            chosen, factor = (is_bare, 100) if self.percent else (spelled.units == "%", 0.01)
+            chosen = chosen & ~np.isin(values, _code_values(cells.missing))
+            values[chosen] = [float(f"{value * factor:.15g}") for value in values[chosen]]
         if (dressed := (spelled.dressed | thousands) & ~gaps).any():
             first = int(np.argmax(dressed))
             example = f"{cells.texts[first]} as {values[first]:.15g}"
@@ -143,14 +182,17 @@ class NumberFormat:
 
     def _find_thousands(self, cells: Cells, numerals: Numerals, doubtful: np.ndarray) -> np.ndarray:
         marks, written = numerals.marks, numerals.spelled.marks
-        if len(marks) == 1:
+        is_disputed = self.is_strict and bool(marks - {self.decimal})
+        is_disputed &= not (self.is_given and self.decimal in marks)
+        if len(marks) == 1 and not is_disputed:
             return doubtful & (written != min(marks))
         if not marks and self.assume_point and np.all(written[doubtful] == "."):
             return np.zeros_like(doubtful)
-        if doubtful.any() and self.decimal is None:
+        if doubtful.any() and (self.decimal is None or is_disputed):
             raise InputError(
                 f"Column {cells.name!r} has {cells.locate(doubtful)}, whose mark may set off "
-                f"decimals or thousands. Give the decimal mark with {option('decimal')}."
+                f"decimals or thousands{_UNLIKE_TRAINING if self.is_strict else ''}. "
+                f"Give the decimal mark with {option('decimal')}."
             )
         if doubtful.any():
             cells.remark(
@@ -163,7 +205,8 @@ class NumberFormat:
 
 def blank_codes(cells: Cells, values: np.ndarray) -> np.ndarray:
     """Blank the user's codes for a gap, and point out a number that looks like one."""
-    if cells.missing and (coded := np.isin(values, _code_values(cells.missing))).any():
+    kind = np.float32 if values.dtype == np.float32 else np.float64
+    if cells.missing and (coded := np.isin(values, kind(_code_values(cells.missing)))).any():
         cells.remark_missing([f"{v:g}" for v in np.unique(values[coded])], int(coded.sum()))
         values = np.where(coded, np.nan, values)
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ():
@@ -186,7 +229,7 @@ def plain_codes(codes: tuple[str, ...]) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _code_values(codes: tuple[str, ...]) -> tuple[float, ...]:
-    return tuple(_read_spelled(pa.array(codes)).values.tolist())
+    return tuple(_read_spelled(pa.array(codes, pa.string())).values.tolist())
 
 
 def _read_spelled(texts: pa.Array) -> Spelled:

@@ -1,11 +1,12 @@
 """What a user can say about a file, where the file itself is ambiguous."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from steelyard.checks import as_list
 from steelyard.errors import InputError, listing, loosely, match_name
+from steelyard.tables.columns import Field
 from steelyard.tables.kinds import level_text
 
 Names = str | Iterable[str] | None
@@ -30,6 +31,8 @@ class ReadOptions:
     numbers: Names = None
     categories: Names = None
     ordered: Mapping[str, Sequence[Any] | None] | Names = None
+    fractions: Names = None
+    known_words: frozenset[str] = frozenset()  # a row that has one of these is a case
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -39,6 +42,10 @@ class ReadOptions:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int) and value >= 0):
                 raise InputError(f"{option(name)} is a whole number from 0, not {value!r}.")
+
+    def knowing(self, fields: Iterable[Field]) -> "ReadOptions":
+        """With a model's levels and missing-value codes as the known words."""
+        return replace(self, known_words=frozenset(w for f in fields for w in f.levels + f.missing))
 
     def missing_codes(self, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
         """The texts that stand for a gap in each column."""

@@ -16,17 +16,22 @@ _TOTAL = (
     r"(?i)\s*((grand |sub)?totals?|totale?s?|sum|summe?|suma|gesamt|insgesamt|итого?|всего|сумма)"
     r"\s*(:.*|\(.*)?"
 )
-_NOTE = r"(?s)\s*([#*†(`\x1a].*|.*\pL: .*|\S+ \S+ \S.*)"
+_MARKED_NOTE = r"(?s)\s*([#*†(`\x1a].*|.*\pL: .*)"
+_NOTE = rf"{_MARKED_NOTE}|\s*\S+ \S+ \S.*"
 _FOOTER_ROWS = 30
 _ROWS_COMPARED = 1_000
 
 
 def trim_batches(
-    batches: Iterable[pa.Table], skip_footer: int | None, keep_blank_rows: bool
+    batches: Iterable[pa.Table], skip_footer: int | None, keep_cases: bool, has_title: bool
 ) -> Iterator[pa.Table]:
-    """The batches without footer, blank rows, repeated headers and empty unnamed columns."""
+    """The batches without footer, blank rows, repeated headers and empty unnamed columns.
+
+    With `keep_cases`, a row stays if it could be a case to score.
+    """
+    keep_blank_rows = keep_cases and not has_title  # under a title, they are part of the design
     names: list[str | None] = []
-    for batch in _without_footer(batches, skip_footer, keep_blank_rows):
+    for batch in _without_footer(batches, skip_footer, keep_blank_rows, keep_cases):
         names = names or _name_columns(batch)
         batch = _drop(batch, _repeated_headers(batch), "repeated header")
         batch = _keep_named(batch, names)
@@ -91,11 +96,11 @@ def _keep_named(batch: pa.Table, names: list[str | None]) -> pa.Table:
         if name is None and not _is_blank(batch[position]).all():
             raise InputError(f"Column {position + 1} has values far down, but no name. Add one.")
     named = {name: batch[position] for position, name in enumerate(names) if name}
-    return pa.table(named)
+    return pa.table(named, metadata=batch.schema.metadata)
 
 
 def _without_footer(
-    batches: Iterable[pa.Table], skip_footer: int | None, keep_blank_rows: bool
+    batches: Iterable[pa.Table], skip_footer: int | None, keep_blank_rows: bool, keep_cases: bool
 ) -> Iterator[pa.Table]:
     """Holds back each batch's last rows until it is known that more data follows."""
     held = None
@@ -107,7 +112,7 @@ def _without_footer(
             batch = pa.concat_tables([held[cut:], batch])
         held = batch
     if held is not None:
-        yield _cut_footer(_cut_padding(held, keep_blank_rows), skip_footer)
+        yield _cut_footer(_cut_padding(held, keep_blank_rows), skip_footer, keep_cases)
 
 
 def _n_rows_to_last_filled(batch: pa.Table) -> int:
@@ -126,12 +131,14 @@ def _cut_padding(batch: pa.Table, keep_blank_rows: bool) -> pa.Table:
     return _drop(batch, np.arange(n_rows, len(batch)), "blank row")
 
 
-def _cut_footer(batch: pa.Table, skip_footer: int | None) -> pa.Table:
+def _cut_footer(batch: pa.Table, skip_footer: int | None, keep_cases: bool) -> pa.Table:
     if skip_footer is not None:
         batch = batch[: max(0, len(batch) - skip_footer)]
         return batch[: _n_rows_to_last_filled(batch)] if skip_footer else batch
     labels: list[str] = []
     while len(batch) > 2 and len(labels) < _FOOTER_ROWS and (label := _footer_label(batch)):
+        if keep_cases and _could_be_case(batch):
+            break
         labels.insert(0, label)
         batch = batch[: _n_rows_to_last_filled(batch[:-1])]
     if labels:
@@ -140,6 +147,17 @@ def _cut_footer(batch: pa.Table, skip_footer: int | None) -> pa.Table:
             f"{listing(labels, 3)}. {option('skip_footer')} sets how many."
         )
     return batch
+
+
+def _could_be_case(batch: pa.Table) -> bool:
+    """Of a last row that reads as a total or a note: among words, "total" may be one more."""
+    position, *others = (n for n, values in enumerate(batch.columns) if not _is_blank(values[-1:]))
+    texts = as_text(batch[position][-_FOOTER_ROWS:])
+    above = [text.strip() for text in texts[:-1].to_pylist() if text]
+    if 2 * sum(map(is_value, above)) > len(above):
+        return False
+    is_apart = len(_rows_where(batch[-4:], _is_blank)) > 0
+    return bool(others) or not (is_apart or matching(texts, _MARKED_NOTE)[-1])
 
 
 def _footer_label(batch: pa.Table) -> str | None:

@@ -89,8 +89,7 @@ def _open_typed(path: Path, options: ReadOptions, folder: Path, keep_blank_rows:
     """A file that a person may have laid out."""
 
     def trim(batches: Iterable[pa.Table], layout: Layout) -> Iterator[pa.Table]:
-        # Under a title, blank rows are part of the page's design.
-        return trim_batches(batches, options.skip_footer, keep_blank_rows and not layout.has_title)
+        return trim_batches(batches, options.skip_footer, keep_blank_rows, layout.has_title)
 
     if _first_bytes(path).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from steelyard.tables.reading.workbooks import read_sheet

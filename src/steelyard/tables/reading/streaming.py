@@ -6,12 +6,13 @@ from contextlib import contextmanager
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steelyard.errors import counted, handle_notices, notify
 from steelyard.tables.arrays import as_text, is_text, try_cast
+from steelyard.tables.attributes import stored_notations
 from steelyard.tables.columns import Field, Kind
 from steelyard.tables.reading.options import ReadOptions, match_names
-from steelyard.tables.reading.plain import has_codes
 from steelyard.tables.reading.sources import Readable, Source, open_source
 from steelyard.tables.reading.tidying import (
     Formats,
@@ -22,6 +23,7 @@ from steelyard.tables.reading.tidying import (
 )
 
 _COUNTING_NOTICE = re.compile(r"(.*?) ([\d,]+) ((?:blank )?row|cell)s?\b([^:]*)(.*)", re.DOTALL)
+_LONGEST_PLAIN = 10**15
 
 
 def stream_new(
@@ -30,9 +32,9 @@ def stream_new(
     """Each batch as it was typed, and the columns of it that `fields` name, as they read.
 
     With `typed`, the first of the pair has numbers and dates in place of their text, in the
-    model's columns and in any other that is plain numbers from top to bottom.
+    model's columns and in any other of numbers that would print just as they were typed.
     """
-    with open_source(source, options, keep_blank_rows=True) as opened:
+    with open_source(source, options.knowing(fields), keep_blank_rows=True) as opened:
         yield from NewData(opened, options, fields, typed).read(opened.batches())
 
 
@@ -62,8 +64,9 @@ def _types_to_keep(source: Source, fields: Sequence[Field]) -> dict[str, pa.Data
     types: dict[str, pa.DataType | None] = {}
     with handle_notices(lambda message: None):
         for batch in source.batches():
+            labelled = {name for name, known in stored_notations(batch).items() if known.labels}
             for name, values in zip(batch.column_names, batch.columns, strict=True):
-                if is_text(values) and values.null_count < len(values):
+                if is_text(values) and values.null_count < len(values) and name not in labelled:
                     types[name] = _widen(types.get(name, pa.int64()), as_text(values))
     for name, field in match_fields(fields, list(types)).items():
         measured = pa.timestamp("us") if field.kind is Kind.DATE else types[name] or pa.float64()
@@ -73,11 +76,14 @@ def _types_to_keep(source: Source, fields: Sequence[Field]) -> dict[str, pa.Data
 
 def _widen(kind: pa.DataType | None, texts: pa.ChunkedArray) -> pa.DataType | None:
     """The type that holds both the earlier batches and this one, or `None` for text."""
-    if kind is None or any(map(has_codes, texts.chunks)):
+    if kind is None:
         return None
     for wider in dict.fromkeys([kind, pa.float64()]):
-        if try_cast(texts, wider) is not None:
-            return wider
+        if (numbers := try_cast(texts, wider)) is not None:
+            is_same = pc.and_(pc.equal(numbers.cast(pa.string()), texts), pc.is_finite(numbers))
+            # Longer whole numbers would be rounded in a sheet, or beside a later fraction.
+            is_short = pc.less(pc.abs(numbers), _LONGEST_PLAIN)
+            return wider if pc.all(pc.and_(is_same, is_short)).as_py() else None
     return None
 
 

@@ -4,16 +4,17 @@
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from steelyard.errors import InputError, loosely, match_name
-from steelyard.tables.attributes import attach_codes
+from steelyard.tables.attributes import attach_codes, pack_notations, stored_notations
 from steelyard.tables.columns import Field
-from steelyard.tables.reading.cells import Cells, notify_remarks
+from steelyard.tables.notation import Notation
+from steelyard.tables.reading.cells import GAP_MARKERS, Cells, notify_remarks
 from steelyard.tables.reading.formats import Customs, Format, OrText, Survey
 from steelyard.tables.reading.numerals import plain_codes
 from steelyard.tables.reading.options import ReadOptions, match_names
@@ -44,7 +45,7 @@ class Formats:
 
 def tidy(batch: pa.Table, request: Request, separator: str = "") -> pd.DataFrame:
     """Decide on a batch and apply the decisions to it, without reading any cell twice."""
-    surveys = _survey(batch, _missing_codes(request, batch.column_names))
+    surveys = _survey(batch, _missing_codes(request, batch))
     frame = _apply(surveys, _decide(surveys, request, separator), len(batch))
     for name in {_find_target(request, batch.column_names)} & set(frame.columns):
         frame[name] = whole_labels(frame[name])
@@ -52,7 +53,7 @@ def tidy(batch: pa.Table, request: Request, separator: str = "") -> pd.DataFrame
 
 
 def decide_formats(batch: pa.Table, request: Request, separator: str = "") -> Formats:
-    missing = _missing_codes(request, batch.column_names)
+    missing = _missing_codes(request, batch)
     return Formats(_decide(_survey(batch, missing), request, separator), missing)
 
 
@@ -69,9 +70,14 @@ def match_fields(fields: Iterable[Field], names: Sequence[str]) -> dict[str, Fie
     return {name: field for name, field in matches.items() if field}
 
 
-def _missing_codes(request: Request, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+def _missing_codes(request: Request, batch: pa.Table) -> dict[str, tuple[str, ...]]:
     """Those that the user gives now, and those that the model remembers."""
+    names = batch.column_names
     codes = request.options.missing_codes(names)
+    for name, notation in stored_notations(batch).items():
+        for pair in notation.labels:  # a code and its label are one value
+            if set(pair) & set(codes[name]):
+                codes[name] += pair
     for name, field in match_fields(request.fields, names).items():
         codes[name] += field.missing
     return codes
@@ -94,8 +100,9 @@ def whole_labels(labels: pd.Series) -> pd.Series:
 def _survey(
     batch: pa.Table, missing: Mapping[str, tuple[str, ...]], first_row: int = 0
 ) -> dict[str, Survey]:
+    stored, plain = stored_notations(batch), Notation()
     return {
-        name: Survey(Cells(name, values, missing.get(name, ()), first_row))
+        name: Survey(Cells(name, values, missing.get(name, ()), first_row, stored.get(name, plain)))
         for name, values in zip(batch.column_names, batch.columns, strict=True)
     }
 
@@ -117,7 +124,7 @@ def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dic
 
     def decide(survey: Survey) -> Format:
         if (name := survey.cells.name) in fields:
-            return customs.decide_known(survey, fields[name])
+            return customs.decide_known(survey, fields[name], declared.get(name))
         if name in declared:
             return declared[name]
         if name == target:
@@ -133,18 +140,19 @@ def _declared_formats(
 ) -> dict[str, Format]:
     names = list(surveys)
     numbers, categories = (match_names(w, names) for w in (options.numbers, options.categories))
-    orders = options.level_orders(names)
+    orders, fractions = options.level_orders(names), match_names(options.fractions, names)
     formats: dict[str, Format] = {}
-    for name in dict.fromkeys([*numbers, *categories, *orders]):
+    for name in dict.fromkeys([*numbers, *fractions, *categories, *orders]):
         cells, levels = surveys[name].cells, orders.get(name, ())
         cells.remarks.clear()
-        if name not in numbers:
+        if name not in numbers + fractions:
             text = listed_text(cells, levels) if levels else decide_text(cells)
             formats[name] = LevelFormat(text, name in orders, levels)
         elif name in categories or name in orders:
             raise InputError(f"Column {name!r} cannot be read both as numbers and as levels.")
         else:
-            formats[name] = customs.numbers(surveys[name], blank_strays=True)
+            format = customs.numbers(surveys[name], blank_strays=name in numbers)
+            formats[name] = replace(format, percent="%", fractions=name in fractions)
     return formats
 
 
@@ -160,7 +168,20 @@ def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: in
     codes = {
         name: plain_codes(missing) if values.dtype.kind in "iuf" else missing
         for name, values in columns.items()
-        if (missing := surveys[name].cells.missing)
+        if (missing := surveys[name].cells.missing + _blanked_labels(surveys[name], values))
     }
     attach_codes(frame, codes)
+    frame.attrs |= pack_notations({n: _notation(surveys[n].cells, columns[n]) for n in columns})
     return frame
+
+
+def _blanked_labels(survey: Survey, values: Any) -> tuple[str, ...]:
+    """A label such as N/A is read as missing, so its bare code must be too."""
+    labels = () if values.dtype.kind in "iuf" else survey.cells.notation.labels
+    return tuple(label for _, label in labels if label in GAP_MARKERS)
+
+
+def _notation(cells: Cells, values: Any) -> Notation:
+    if cells.notation.fractions and values.dtype.kind not in "iuf":
+        cells.note(fractions=False)
+    return cells.notation

@@ -1,5 +1,7 @@
 """A sheet of an xlsx, xls or ods workbook, as one batch."""
 
+import re
+import zipfile
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -16,7 +18,9 @@ from python_calamine import (
 )
 
 from steelyard.errors import InputError, listing, match_name, notify
+from steelyard.tables.attributes import pack_notations
 from steelyard.tables.kinds import level_text
+from steelyard.tables.notation import Notation
 from steelyard.tables.reading.cells import Cells, notify_remarks
 from steelyard.tables.reading.extents import check_extents
 from steelyard.tables.reading.layout import Layout, find_layout, top_rows
@@ -28,6 +32,10 @@ _ARROW_TYPES: list[tuple[set[type], pa.DataType]] = [
     ({date}, pa.date32()),
     ({datetime}, pa.timestamp("us")),
 ]
+_PERCENT_STYLES = {
+    "xl/styles.xml": rb'(?s)cellXfs .*numFmtId="(9|10)"|formatCode="[^"]*[0#?. ]%',
+    "content.xml": rb'value-type="percentage"',
+}
 
 
 def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
@@ -42,7 +50,17 @@ def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
     columns = list(zip(*rows[layout.first_row :], strict=True)) or [()] * len(layout.names)
     arrays = [_as_array(_without_errors(cells)) for cells in columns]
     notify_remarks(map(_remark_errors, layout.names, arrays, columns))
-    return pa.table(arrays, names=layout.names), layout
+    notations = dict.fromkeys(layout.names, Notation(fractions=_may_show_percentages(path)))
+    return pa.table(arrays, names=layout.names, metadata=pack_notations(notations)), layout
+
+
+def _may_show_percentages(path: Path) -> bool:
+    """The library gives a cell's value, but not how it is shown."""
+    if not zipfile.is_zipfile(path):
+        return True
+    with zipfile.ZipFile(path) as archive:
+        names = _PERCENT_STYLES.keys() & archive.namelist()
+        return any(re.search(_PERCENT_STYLES[name], archive.read(name)) for name in names)
 
 
 def _without_errors(cells: Sequence[Any]) -> Sequence[Any]:
