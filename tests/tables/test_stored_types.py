@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from steelyard import read_table
-from steelyard.tables import Kind, conform_table, make_table
+from steelyard.tables import Field, Kind, conform_table, make_table
 
 
 def test_a_single_is_its_shortest_decimal():
@@ -50,3 +50,9 @@ def test_arrow_decimals_and_ordered_dictionaries():
     for found in (table, conform_table(frame, table.fields)):
         np.testing.assert_array_equal(found["rate"].values, [0.35, np.nan, 12.1])
         assert found["pain"].values.tolist() == [2, -1, 0]
+
+
+def test_an_array_of_text_is_read_by_the_fields():
+    fields = [Field("version", Kind.CATEGORY, ("1.1", "1.10", "beta"))]
+    for cells in (["1.10"], ["1.10", "beta"]):
+        assert conform_table(np.array(cells)[:, None], fields)["version"].values[0] == 1

@@ -29,6 +29,8 @@ def conform_table(data: Any, fields: Sequence[Field], inputs: Sequence[str] = ()
     """
     if isinstance(data, Table):
         return Table(tuple(_conform_column(data[f.name], f) for f in fields), data.n_rows)
+    if isinstance(data, np.ndarray) and data.dtype.kind == "U":
+        data = data.astype(object)  # the fields say which texts are numbers, not the other rows
     frame = as_frame(data)
     positions = _find_columns(frame, fields, inputs or [field.name for field in fields])
     labels = frame.columns.tolist()

@@ -42,7 +42,7 @@ def check_notation(name: str, new: Notation, trained: Notation) -> None:
     if new.unit and trained.unit and unit_key(new.unit) != unit_key(trained.unit):
         raise InputError(
             f"Column {name!r} was in {trained.unit!r} in training, but here is in {new.unit!r}. "
-            f"Convert it to {trained.unit!r}."
+            f"Convert it to {trained.unit!r}; in a frame, then drop attrs['steelyard.notation']."
         )
     if (trained.unit == "%" and new.fractions) or (
         new.unit == "%" and trained.fractions and not trained.unit

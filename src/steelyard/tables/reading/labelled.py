@@ -12,6 +12,7 @@ from steelyard.tables.arrays import from_frame
 from steelyard.tables.attributes import pack_notations
 from steelyard.tables.kinds import level_text
 from steelyard.tables.notation import Notation
+from steelyard.tables.reading.cells import GAP_MARKERS
 
 
 def read_stata(path: Path) -> pa.Table:
@@ -52,7 +53,11 @@ def _apply_labels(
         frame[name] = frame[name].map(level_of)
         if name in ordinal or any(level[:1].isdigit() for level in level_of.values()):
             levels = list(dict.fromkeys(level_of.values()))
-            frame[name] = pd.Categorical(frame[name], levels, ordered=name in ordinal)
+            if name not in ordinal and not any(word[:1].isdigit() for word in words.values()):
+                # As in a column of words, which this is when every code in it has a label.
+                levels = [level for level in levels if level not in GAP_MARKERS - {"NA"}]
+            known = frame[name].where(frame[name].isin(levels))
+            frame[name] = pd.Categorical(known, levels, ordered=name in ordinal)
     if worded := [name for name in labels if name not in scales]:
         notify(f"Read the value labels of {listing(worded, 8)}.")
     if scales:
