@@ -209,6 +209,8 @@ def test_folds_go_by_the_events_however_many_the_rows():
     plan = dealing.make_plan(cases, {"cv": None, "seed": 0, "resamples": 0}, True, 200_000)
     assert plan.n_folds == 5
     assert sum(split.test @ cases.dataset.y for split in plan.splits) == 2 * 22
+    with pytest.raises(InputError, match="limit is 250 folds and resamples"):
+        dealing.make_plan(cases, {"cv": 1_000, "seed": 0, "resamples": 0}, True, 200_000)
 
 
 def test_an_unfinished_repeat_is_left_out(patients, monkeypatch):

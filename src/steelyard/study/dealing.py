@@ -16,6 +16,7 @@ _LARGE_TABLE, _EVENTS_FOR_ONE_SPLIT = 20_000, 2_500
 # With fewer events fits vary, so folds are repeated: twice, and more often while that is cheap.
 _EVENTS_FOR_ONE_REPEAT = 1_000
 _MOST_REPEATS, _MOST_FITS, _ROWS_IN_ALL, _CELLS_IN_ALL = 10, 100, 2_500, 100_000
+_MOST_WEIGHTS = 50_000_000  # each split holds two for each row
 _OFF_THE_EDGES = np.sqrt(2) - 1  # irrational, so that no step ends where two parts meet
 
 
@@ -36,8 +37,14 @@ class Plan(NamedTuple):
 
 def make_plan(cases: Cases, settings: dict[str, Any], folded: bool, n_input_rows: int) -> Plan:
     cv, seed, data = settings["cv"], settings["seed"], cases.dataset
+    n_folds = len(dealt_folds(cv, seed)) if folded and isinstance(cv, Integral | None) else 0
+    if n_folds + settings["resamples"] > (most := max(_MOST_FITS, _MOST_WEIGHTS // cases.n_rows)):
+        raise InputError(
+            f"With {cases.n_rows:,} rows, the limit is {most:,} folds and resamples in all. "
+            "Ask for fewer."
+        )
     n_repeats = int(folded)
-    if folded and (cv is None or isinstance(cv, Integral)):
+    if n_folds:
         if cases.holds_counts and data.weights.sum() <= _LARGE_TABLE:
             # Repeats can be compared only case by case.
             rows = np.arange(cases.n_rows).repeat(data.weights.astype(int))
@@ -45,7 +52,7 @@ def make_plan(cases: Cases, settings: dict[str, Any], folded: bool, n_input_rows
             cases = Cases(data, np.random.default_rng(0).permutation(len(rows)))
         if not cases.holds_counts:
             shape = cases.n_rows, len(data.table.fields)
-            n_repeats = count_repeats(data.class_totals, shape, len(dealt_folds(cv, seed)))
+            n_repeats = count_repeats(data.class_totals, shape, n_folds)
     repeats = [make_splits(cases, cv, n_input_rows, seed, n) for n in range(n_repeats)]
     splits = [*chain(*repeats), *make_resamples(cases, settings["resamples"], seed)]
     return Plan(cases, splits, max(map(len, repeats), default=0))
