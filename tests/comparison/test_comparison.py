@@ -12,7 +12,7 @@ from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_val_pred
 from sklearn.svm import SVC
 
 from steelyard.classifiers import BinaryBayes, GaussianBayes
-from steelyard.comparison import METHODS, compare_classifiers
+from steelyard.comparison import METHODS, compare_classifiers, running
 from steelyard.errors import InputError, collect_notices
 
 CANCER = load_breast_cancer(return_X_y=True)
@@ -136,6 +136,22 @@ def test_an_interrupt_keeps_the_methods_that_finished():
         result = compare(*CANCER, {"a": "baseline", "b": doing(interrupt), "c": "parzen"})
     assert list(result.table["status"]) == ["ok", *["not run: interrupted"] * 2]
     assert "Interrupted" in notices[0]
+
+
+def test_an_interrupted_command_replaces_no_file(cli, data_folder, tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    run_folds, output = running._run_folds, tmp_path / "table.csv"
+    monkeypatch.setattr(
+        running,
+        "_run_folds",
+        lambda label, *rest: (run_folds if label == "baseline" else interrupt)(label, *rest),
+    )
+    output.write_text("earlier")
+    outcome = cli("compare", data_folder / "clinic.csv", "-t", "outcome", "-o", output)
+    assert outcome.status == 130 and output.read_text() == "earlier"
+    assert "baseline" in (tmp_path / "table-interrupted.csv").read_text()
 
 
 def test_no_result_and_text_that_looks_like_a_page():

@@ -27,6 +27,7 @@ from steelyard.cluster.sizes import fit_in_memory
 from steelyard.errors import InputError, collect_notices, counted, notify
 from steelyard.knowledge import KnowledgeBase
 from steelyard.progress import announce
+from steelyard.tables.identifiers import keep_columns, kept_columns
 from steelyard.tables.reading import Request, decide_formats
 from steelyard.tables.reading.folders import Folder, Piece
 from steelyard.tables.reading.streaming import NewData
@@ -117,6 +118,7 @@ def _read_large(
     header = frame[[*sample.X.columns, *filter(None, roles)]][:0]
     formats = decide_formats(cells, request, folder.separator)
     source = as_source(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles)
+    keep_columns(source.header, kept_columns(frame))  # Dask drops a frame's marks
     census = take_census(source)
     classes = pd.Series(census.classes, name=sample.y.name)
     return LargeTraining(

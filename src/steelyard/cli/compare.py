@@ -18,11 +18,11 @@ from steelyard.cli.options import (
     WeightsOption,
     with_option_groups,
 )
-from steelyard.cli.terminal import show
+from steelyard.cli.terminal import INTERRUPTED, say, show
 from steelyard.comparison import METHODS, compare_classifiers
 from steelyard.comparison.running import DEFAULT_SECONDS
 from steelyard.estimators.splitting import MOST_FOLDS
-from steelyard.files import check_outputs
+from steelyard.files import check_outputs, free_name
 from steelyard.tables.writing import check_format, write_table
 
 
@@ -69,8 +69,12 @@ def command(
         n_jobs=jobs,
         random_state=seed,
     )
-    show(str(result))
-    if result.best is None:
-        raise typer.Exit(1)
-    if output:
-        write_table(result.table.reset_index(), output)
+    try:
+        if output and result.best is not None:  # unfinished work replaces no file
+            output = free_name(output, "-interrupted") if result.interrupted else output
+            write_table(result.table.reset_index(), output)
+            say(f"Wrote {output}.")
+    finally:
+        show(str(result))
+    if result.interrupted or result.best is None:
+        raise typer.Exit(INTERRUPTED if result.interrupted else 1)

@@ -11,7 +11,7 @@ import pandas as pd
 import typer
 
 from steelyard.cli import fit_kex
-from steelyard.cli.cluster import LargeTraining, SchedulerOption, training_reader
+from steelyard.cli.cluster import SchedulerOption, training_reader
 from steelyard.cli.fit_options import (
     RuleOptions,
     choose_event,
@@ -33,10 +33,9 @@ from steelyard.cli.options import (
     with_option_groups,
 )
 from steelyard.cli.terminal import INTERRUPTED, say, show
-from steelyard.errors import InputError, collect_notices, loosely, match_name, notify
+from steelyard.errors import collect_notices, loosely, match_name, notify
 from steelyard.files import check_outputs, free_name
 from steelyard.tables import Field, Kind, make_table
-from steelyard.tables.identifiers import keep_columns, kept_columns
 
 
 class Method(StrEnum):
@@ -135,12 +134,6 @@ def command(
 def _make_model(
     training: Training, learning: Learning, rules: RuleOptions, kex: fit_kex.KexOptions
 ) -> Any:
-    counts = training.outcomes[1] if learning.weight_kind is WeightKind.FREQUENCY else None
-    if counts is not None and 0 < (total := pd.to_numeric(counts, "coerce").sum()) < 2:
-        raise InputError(
-            f"As counts, the weights add up to only {total:g} cases. "
-            "For sampling weights, leave out --weight-kind frequency."
-        )
     shared = {
         "event": choose_event(*training.outcomes, learning.event),
         "max_length": number_or_text(learning.max_length),
@@ -187,8 +180,6 @@ def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:
     from steelyard.study import run_study
 
     X, y, weights, groups = training.given
-    if isinstance(training, LargeTraining):  # Dask drops a frame's marks
-        keep_columns(X.header, kept_columns(training.X))
     return run_study(
         X,
         y,

@@ -21,7 +21,7 @@ COLUMNS = [
     *("error", "auc", "log_loss", "cost", "size", "unit", "seconds"),
     *("wins", "losses", "p_value", "p_holm", "status"),
 ]
-FINISHED = "ok"
+FINISHED, NOT_RUN = "ok", "not run: interrupted"
 _FEWEST_BLOCKS, _MOST_BLOCKS = 10, 20
 
 
@@ -42,6 +42,7 @@ class Comparison:
     n_folds: int
     pairing: str
     criterion: str
+    interrupted: bool
 
     def __repr__(self) -> str:
         finished = self.table["status"] == FINISHED
@@ -129,6 +130,7 @@ def summarise(problem: Problem, outcomes: dict[str, Outcome], losses: Losses | N
         n_folds,
         pairing,
         criterion,
+        NOT_RUN in outcomes.values(),
     )
 
 

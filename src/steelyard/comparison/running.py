@@ -10,7 +10,7 @@ from steelyard import progress
 from steelyard.checks import check_choice, check_positive, make_seed
 from steelyard.classifiers.options import event_losses
 from steelyard.comparison.methods import make_methods
-from steelyard.comparison.results import Comparison, Outcome, summarise
+from steelyard.comparison.results import NOT_RUN, Comparison, Outcome, summarise
 from steelyard.comparison.trials import Problem, Trial
 from steelyard.comparison.worker import OutOfTime, Worker
 from steelyard.errors import InputError, notify
@@ -72,7 +72,7 @@ def _pose(given: Given, weight_kind: str, cv: Any, seed: int, n_jobs: int | None
 
 
 def _run_all(problem: Problem, models: dict[str, Any], limit: float | None) -> dict[str, Outcome]:
-    outcomes: dict[str, Outcome] = dict.fromkeys(models, "not run: interrupted")
+    outcomes: dict[str, Outcome] = dict.fromkeys(models, NOT_RUN)
     worker = Worker(problem)
     try:
         for label, model in models.items():

@@ -22,7 +22,7 @@ from steelyard.induction.training import TrainingRows, rows_in_memory
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.remembering import count_level_cases, remember
 from steelyard.tables import Kind, Table
-from steelyard.tables.evidence import WEIGHT_KINDS
+from steelyard.tables.evidence import WEIGHT_KINDS, check_counts_of_cases
 from steelyard.tables.frames import as_frame, is_dask
 
 Learned = tuple[tuple[float, ...], tuple[Rule, ...]]
@@ -96,6 +96,7 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
 
         source, seed = as_source(X, y, sample_weight, groups), make_seed(self.random_state)
         census = take_census(source, self.weight_kind == "survey")
+        check_counts_of_cases(census.totals.sum() if self.weight_kind == "frequency" else np.inf)
         if are_dealt(self.cv, source.is_grouped):
             folds, listed = dealt_folds(self.cv, seed), None
         else:

@@ -12,6 +12,7 @@ from steelyard.tables import copies
 from steelyard.tables.columns import Table
 from steelyard.tables.evidence import (
     WEIGHT_KINDS,
+    check_counts_of_cases,
     could_be_counts,
     merge_copies,
     notify_counts,
@@ -115,6 +116,8 @@ def make_dataset(
     dataset = Dataset(
         table, ranks[codes], classes, weights, target, positions, weight_kind=weight_kind
     )
+    if weight_kind == "frequency":
+        check_counts_of_cases(weights.sum())
     if groups is not None:
         dataset = replace(dataset, units=group_codes(groups, dataset, n_rows))
     if not isinstance(X, Table):

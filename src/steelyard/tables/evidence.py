@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import counted, notify
+from steelyard.errors import InputError, counted, notify
 from steelyard.tables.columns import Table
 
 WEIGHT_KINDS = ("survey", "frequency")
@@ -81,3 +81,11 @@ def notify_counts(n_rows: int, total: float) -> None:
         f"they are counts of {total:,.0f} cases, say so with --weight-kind frequency or "
         "weight_kind='frequency'."
     )
+
+
+def check_counts_of_cases(total: float) -> None:
+    if total < 2:
+        raise InputError(
+            f"As counts, the weights add up to only {total:g} cases. For sampling weights, "
+            "leave out --weight-kind frequency or weight_kind='frequency'."
+        )
