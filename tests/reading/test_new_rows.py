@@ -86,6 +86,13 @@ def test_units(fit):
             values(fields, text)
 
 
+def test_a_row_of_units_is_remembered():
+    fields = fields_of("x,y\n(kg),cm\n70,170\n80,180\n")
+    assert values(fields, "x\n75 kg\n") == [75]
+    with pytest.raises(InputError, match="here is in 'lb'"):
+        values(fields, "x,y\nlb,cm\n154,170\n120,180\n")
+
+
 def test_the_decimal_mark_is_remembered(faults, fit):
     fields = fit("de.csv").fields
     assert values(fields, "id;income\na;9.900\n") == [9900]
@@ -222,6 +229,8 @@ def test_predict_returns_every_row_that_could_be_a_case(faults, fit, predict):
     fit("kg.csv")
     assert [row["weight"] for row in scored(predict(faults / "total2.csv"))][-1] == "100"
     assert len(scored(predict("-", stdin="why,weight\na,1\nb,2\nloss of weight,\n"))) == 3
+    numbered = "".join(f"p{n},1\n" for n in range(6))
+    assert len(scored(predict("-", stdin=f"id,weight\n{numbered}Total,6\n"))) == 6
     for footer in ("Total,6", "Source: made up,"):
         assert len(scored(predict("-", stdin=f"n,weight\n1,1\n2,2\n3,3\n{footer}\n"))) == 3
 

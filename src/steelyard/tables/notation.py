@@ -44,7 +44,7 @@ def check_notation(name: str, new: Notation, trained: Notation) -> None:
             f"Column {name!r} was in {trained.unit!r} in training, but here is in {new.unit!r}. "
             f"Convert it to {trained.unit!r}; in a frame, then drop attrs['steelyard.notation']."
         )
-    if (trained.unit == "%" and new.fractions) or (
+    if (trained.unit == "%" and new.fractions and not trained.fractions) or (
         new.unit == "%" and trained.fractions and not trained.unit
     ):
         signed, stored = ("here", "in training") if trained.unit != "%" else ("in training", "here")

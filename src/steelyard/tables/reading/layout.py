@@ -26,6 +26,7 @@ class Layout:
     names: list[str]  # "" for a column without one
     first_row: int  # of the data, from 0
     has_title: bool = False
+    units: tuple[str, ...] = ()  # the row that is skipped under the header
 
 
 def find_layout(top: Rows, options: ReadOptions) -> Layout:
@@ -46,7 +47,8 @@ def find_layout(top: Rows, options: ReadOptions) -> Layout:
     skipped = options.skip_rows
     if skipped is None:
         skipped = _count_units_rows(rows[header + 1 :], options.known_words)
-    return Layout(tidy_names(top[header]), header + 1 + skipped, header > 0)
+    units = tuple(top[header + 1]) if skipped and header + 1 < len(top) else ()
+    return Layout(tidy_names(top[header]), header + 1 + skipped, header > 0, units)
 
 
 def top_rows(options: ReadOptions) -> int:

@@ -1,5 +1,6 @@
 """Numbers as people write them: 1 234,5 or 1,234.5 or $12.50 or 12%."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -206,7 +207,10 @@ class NumberFormat:
 def blank_codes(cells: Cells, values: np.ndarray) -> np.ndarray:
     """Blank the user's codes for a gap, and point out a number that looks like one."""
     kind = np.float32 if values.dtype == np.float32 else np.float64
-    if cells.missing and (coded := np.isin(values, kind(_code_values(cells.missing)))).any():
+    if (
+        cells.missing
+        and (coded := np.isin(values, np.array(_code_values(cells.missing), kind))).any()
+    ):
         cells.remark_missing([f"{v:g}" for v in np.unique(values[coded])], int(coded.sum()))
         values = np.where(coded, np.nan, values)
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ():
@@ -219,6 +223,12 @@ def blank_codes(cells: Cells, values: np.ndarray) -> np.ndarray:
                 [f"{end:g}"],
             )
     return values
+
+
+def as_unit(cell: str) -> str:
+    """The unit that a cell such as "(kg)" names, or "" if it is none that numbers may carry."""
+    unit = cell.strip("()[] ")
+    return unit if re.fullmatch(f"{_MONEY}|{_UNITS}|{_SPACED_UNITS}", unit) else ""
 
 
 def plain_codes(codes: tuple[str, ...]) -> list[str]:

@@ -154,7 +154,8 @@ def _could_be_case(batch: pa.Table) -> bool:
     position, *others = (n for n, values in enumerate(batch.columns) if not _is_blank(values[-1:]))
     texts = as_text(batch[position][-_FOOTER_ROWS:])
     above = [text.strip() for text in texts[:-1].to_pylist() if text]
-    if 2 * sum(map(is_value, above)) > len(above):
+    are_numbered = len({text for text in above if re.search(r"\d", text)}) == len(above) >= 5
+    if are_numbered or 2 * sum(map(is_value, above)) > len(above):
         return False
     is_apart = len(_rows_where(batch[-4:], _is_blank)) > 0
     return bool(others) or not (is_apart or matching(texts, _MARKED_NOTE)[-1])

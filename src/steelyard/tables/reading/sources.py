@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -14,11 +14,14 @@ import pyarrow as pa
 
 from steelyard.errors import InputError
 from steelyard.files import PathLike
+from steelyard.tables.attributes import pack_notations, stored_notations
 from steelyard.tables.dataset import check_width
+from steelyard.tables.notation import Notation
 from steelyard.tables.reading.decoding import as_utf8
 from steelyard.tables.reading.delimited import DelimitedText
 from steelyard.tables.reading.labelled import read_spss, read_stata
 from steelyard.tables.reading.layout import Layout, tidy_names
+from steelyard.tables.reading.numerals import as_unit
 from steelyard.tables.reading.options import ReadOptions
 from steelyard.tables.reading.rows import trim_batches
 
@@ -89,7 +92,9 @@ def _open_typed(path: Path, options: ReadOptions, folder: Path, keep_blank_rows:
     """A file that a person may have laid out."""
 
     def trim(batches: Iterable[pa.Table], layout: Layout) -> Iterator[pa.Table]:
-        return trim_batches(batches, options.skip_footer, keep_blank_rows, layout.has_title)
+        units = dict(zip(layout.names, map(as_unit, layout.units), strict=False))
+        for batch in trim_batches(batches, options.skip_footer, keep_blank_rows, layout.has_title):
+            yield _with_units(batch, units) if any(units.values()) else batch
 
     if _first_bytes(path).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from steelyard.tables.reading.workbooks import read_sheet
@@ -101,6 +106,12 @@ def _open_typed(path: Path, options: ReadOptions, folder: Path, keep_blank_rows:
         raise InputError("The file is no workbook, so it has no sheets to choose from.")
     text = DelimitedText(as_utf8(path, options.encoding, folder / "decoded"), options)
     return Source(lambda whole: trim(text.batches(whole), text.layout), text.separator)
+
+
+def _with_units(batch: pa.Table, units: dict[str, str]) -> pa.Table:
+    known = stored_notations(batch)
+    added = {name: replace(known.get(name, Notation()), unit=unit) for name, unit in units.items()}
+    return batch.replace_schema_metadata(pack_notations({**known, **added}))
 
 
 def is_parquet(path: Path) -> bool:
