@@ -56,8 +56,9 @@ def test_a_named_cluster_learns_and_scores_as_memory_does(cli, cluster, folder, 
 
 
 @pytest.mark.parametrize("folder", ["csv"], indirect=True)
-def test_too_large_a_table_starts_a_local_cluster(cli, folder, request):
-    options = ("--no-estimate", "--no-baselines", "--jobs", "1", "--test", folder / "2.csv")
+def test_too_large_a_table_starts_a_local_cluster(cli, folder, patients, request):
+    patients[:500].assign(age=patients.age + 0.05).to_parquet(test := folder.parent / "test.pq")
+    options = ("--no-estimate", "--no-baselines", "--jobs", "1", "--test", test)
     expected, _ = learn(cli, folder, *options)
     request.getfixturevalue("small_memory")
     found, outcome = learn(cli, folder, *options)
