@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard.errors import InputError
 from steelyard.tables import Dataset, Field, Table, conform_table, make_dataset
 from steelyard.tables.dataset import check_finite
-from steelyard.tables.frames import as_frame, has_names
+from steelyard.tables.frames import as_frame, as_new_frame, has_names
 
 
 class TableEstimator(BaseEstimator):
@@ -62,7 +62,7 @@ class TableEstimator(BaseEstimator):
             check_is_fitted(self, "fields_")
         if isinstance(X, Table):
             return X
-        frame = as_frame(X)
+        frame = as_new_frame(X)
         if hasattr(self, "feature_names_in_") and has_names(frame):
             return frame
         if frame.shape[1] != self.n_features_in_:

@@ -10,7 +10,7 @@ import pandas as pd
 from steelyard.knowledge.printing import BASE_RULE, shown_weights, weight_columns
 from steelyard.knowledge.scoring import softmax
 from steelyard.tables import Table
-from steelyard.tables.frames import as_frame
+from steelyard.tables.frames import as_new_frame
 
 if TYPE_CHECKING:
     from steelyard.knowledge.knowledge_base import KnowledgeBase
@@ -21,7 +21,7 @@ def explain(kb: KnowledgeBase, X: Any) -> pd.DataFrame:
 
     `row` is the label in the index of `X`. Each row's last line holds its prediction.
     """
-    data = X if isinstance(X, Table) else as_frame(X)
+    data = X if isinstance(X, Table) else as_new_frame(X)
     table = kb.conform(data)
     applying = [(np.arange(table.n_rows), np.ones(table.n_rows))]
     for rule in kb.rules:

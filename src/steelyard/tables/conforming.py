@@ -12,7 +12,7 @@ from steelyard.errors import InputError, counted, listing, loosely, match_name, 
 from steelyard.tables.attributes import attached_notations
 from steelyard.tables.columns import MISSING, TRUTH_CODES, Column, Field, Kind, Table
 from steelyard.tables.dates import parse_day, to_days
-from steelyard.tables.frames import as_frame, column_names, has_names
+from steelyard.tables.frames import as_new_frame, column_names, has_names
 from steelyard.tables.kinds import decide_kind, factorize, level_text, recode, to_floats
 from steelyard.tables.notation import Notation, check_notation
 from steelyard.tables.singles import rewiden
@@ -29,9 +29,7 @@ def conform_table(data: Any, fields: Sequence[Field], inputs: Sequence[str] = ()
     """
     if isinstance(data, Table):
         return Table(tuple(_conform_column(data[f.name], f) for f in fields), data.n_rows)
-    if isinstance(data, np.ndarray) and data.dtype.kind == "U":
-        data = data.astype(object)  # the fields say which texts are numbers, not the other rows
-    frame = as_frame(data)
+    frame = as_new_frame(data)
     positions = _find_columns(frame, fields, inputs or [field.name for field in fields])
     labels = frame.columns.tolist()
     cells = frame.to_numpy()[0] if len(frame) == 1 and len(labels) <= _WIDEST_ROW else None

@@ -35,6 +35,12 @@ def as_frame(data: Any) -> pd.DataFrame:
     return _frame_of_array(data)
 
 
+def as_new_frame(data: Any) -> pd.DataFrame:
+    """Rows to score. A model's fields say which texts are numbers, not the other rows."""
+    is_text = isinstance(data, np.ndarray) and data.dtype.kind == "U"
+    return as_frame(data.astype(object) if is_text else data)
+
+
 def _frame_of_array(data: Any) -> pd.DataFrame:
     if isinstance(data, list) and data and isinstance(data[0], dict):
         return pd.DataFrame(data)

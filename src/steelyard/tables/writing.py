@@ -177,10 +177,15 @@ def _fill_sheet(sheet: Any, tables: Iterator[pa.Table], styles: dict[type, Any])
         if number == 0:
             _head_sheet(sheet, table, styles[str])
         for batch in table.to_batches(max_chunksize=4_096):
-            for cells in zip(*(coarsest(c).to_pylist() for c in batch.columns), strict=True):
+            for cells in zip(*(_sheet_cells(c) for c in batch.columns), strict=True):
                 for column, cell in enumerate(cells):
                     _write_cell(sheet, n_rows, column, cell, styles)
                 n_rows += 1
+
+
+def _sheet_cells(values: pa.Array) -> list[Any]:
+    is_single = values.type == pa.float32()
+    return (as_text(values).cast(pa.float64()) if is_single else coarsest(values)).to_pylist()
 
 
 def _head_sheet(sheet: Any, table: pa.Table, bold: Any) -> None:
