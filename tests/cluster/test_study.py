@@ -77,7 +77,8 @@ def test_a_splitter_is_not_replaced_by_random_folds_in_silence(patients):
 
 def test_folds_go_by_the_events_however_many_the_rows():
     table = pd.DataFrame({"x": np.arange(200_000) % 7, "y": np.arange(200_000) % 9_091 == 0})
-    error = run_study(lazily(table, 1), "y", RuleClassifier(0), baselines=False).error
+    model = KexClassifier(max_length=1, alpha=0.05)
+    error = run_study(lazily(table, 1), "y", model, baselines=False).error
     assert (error.n_folds, error.n_repeats, error.decisions["True"].sum()) == (5, 2, 22)
 
 
