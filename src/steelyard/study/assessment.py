@@ -81,10 +81,7 @@ def assess(
     n_independent: float,
 ) -> Assessment:
     """Each repeat holds each model's scores, added over its folds; `RULES` is among them."""
-    scores = {
-        name: Scores(*(sum(s) / len(s) for s in zip(*(r[name] for r in repeats), strict=True)))
-        for name in repeats[0]
-    }
+    scores = {name: _mean([r[name] for r in repeats]) for name in repeats[0]}
     own = scores[RULES]
     # Batches without rows would pass for replicates that agree.
     filled = own.reliability.sum(axis=(1, 2)) > 0
@@ -117,6 +114,10 @@ def assess(
         pd.DataFrame(own.decisions, list(decision_losses(kb).actions), kb.class_names),
         n_repeats=len(repeats),
     )
+
+
+def _mean(repeats: list[Scores]) -> Scores:
+    return Scores(*(np.mean(sums, axis=0) for sums in zip(*repeats, strict=True)))
 
 
 def _stacked(repeats: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

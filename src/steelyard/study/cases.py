@@ -153,7 +153,7 @@ def unseen_cases(given: Given, training: Cases, seed: int, is_shared: Any = Fals
     notify_blank_targets(int(np.sum(y == MISSING)), table.n_rows)
     if not (usable := (y != MISSING) & (weights > 0)).any():
         raise InputError("No test row has both a target and a weight above zero.")
-    blanks = known.table.select(known.set_aside).take(np.zeros(table.n_rows, int))
+    blanks = known.table.select(list(known.set_aside)).take(np.zeros(table.n_rows, int))
     table = Table((*table, *blanks), table.n_rows).select([c.name for c in known.table])
     rows = np.arange(table.n_rows)
     data = replace(known, table=table, y=y, weights=weights, positions=rows, units=None)
