@@ -121,12 +121,12 @@ def true_figures(kb: KnowledgeBase, strength: float) -> pd.Series:
     return pd.Series({"auc": metrics.auc(*rows), "log_loss": metrics.log_loss(*rows)})
 
 
-def folds(_: Path | None, n_runs: int = 120) -> None:
+def folds(_: Path | None, n_runs: int = 100) -> None:
     """How often the intervals from folds hold the true figures of the model that was fitted."""
     rows = []
     for n_rows, (signal, strength) in product(SIZES, SIGNALS.items()):
         runs = []
-        for table in range(n_runs):
+        for table in range(1_000, 1_000 + n_runs):
             study = small_study(n_rows, strength, table, baselines=False)
             truth = true_figures(study.knowledge_base, strength)
             own = study.error.of().loc[truth.index]

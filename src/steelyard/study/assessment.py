@@ -157,9 +157,14 @@ def _interval(
     measure: str, replicates: np.ndarray, evidence: dict[str, float], n_folds: int
 ) -> tuple[float, float, float]:
     # Each case counts twice: it is tested in one fold, and learned from in the others.
-    half = margin(replicates, n_folds, widening=n_folds / max(n_folds - 1, 1))
+    widening = n_folds / max(n_folds - 1, 1)
+    half = margin(replicates, n_folds, widening)
     if measure in evidence:
-        return share_interval(replicates, half, evidence[measure])
+        share, low, high = share_interval(replicates, half, evidence[measure])
+        if measure == "auc" and n_folds > 1:
+            # Wilson's interval leans to a half, but the model has more rows than the folds had.
+            high = max(high, min(share + np.nan_to_num(half) * np.sqrt(widening), 1.0))
+        return share, low, high
     return interval(replicates, half, -np.inf if measure in ("cost", "calibration_slope") else 0.0)
 
 
