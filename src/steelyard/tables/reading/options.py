@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from steelyard.checks import as_list
+from steelyard.checks import check_whole
 from steelyard.errors import InputError, listing, loosely, match_name
 from steelyard.tables.columns import Field
 from steelyard.tables.kinds import level_text
@@ -39,9 +40,7 @@ class ReadOptions:
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{option(name)} is one of {listing(choices)}, not {value!r}.")
         for name in ("header_row", "skip_rows", "skip_footer"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int) and value >= 0):
-                raise InputError(f"{option(name)} is a whole number from 0, not {value!r}.")
+            check_whole(getattr(self, name), option(name), least=0, also=[None])
 
     def knowing(self, fields: Iterable[Field]) -> "ReadOptions":
         """With a model's levels and missing-value codes as the known words."""

@@ -163,7 +163,7 @@ def _damage_named(what: str) -> Iterator[None]:
     """Each library has errors of its own for a damaged file, and documents few of them."""
     try:
         yield
-    except (InputError, KeyboardInterrupt, GeneratorExit):
+    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # a panic in Rust is no Exception
         raise InputError(f"The file cannot be read as {what}: {error}".strip()) from error
