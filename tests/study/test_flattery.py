@@ -65,12 +65,12 @@ def test_test_rows_of_the_same_patients_are_left_out(groups):
 
 def test_intervals_from_folds_hold_the_true_figures_of_a_weak_model():
     hits = []
-    for table in range(6):
+    for table in range(16):
         study = small_study(300, 0.5, table, baselines=False)
         truth = true_figures(study.knowledge_base, 0.5)
         own = study.error.of().loc[truth.index]
         hits.append((own["low"] <= truth) & (truth <= own["high"]))
-    assert np.all(hits)
+    assert np.mean(hits, axis=0).min() >= 14 / 16
 
 
 def test_the_seed_barely_moves_the_error_of_a_small_table():
