@@ -24,6 +24,7 @@ UNSEEN = ["never seen", "it's new", "999"]
 GAP_CODES = ["-999", "40", "0.3", "1900-01-01", "2024-03-01", "won't say"]
 NUMBERS = [-1e6, -2.5, -0.1, 0.0, 1e-7, 0.1, 0.3, 1 / 3, 1.0, 5.57, 40.0, 160.0, 1.5e12]
 DAYS = [-3653.0, 0.0, 18_321.0, 19_783.0, 19_783.5, 19_784.0, 19_800.0 + 1 / 64, 20_454.0]
+SHARES = [0.37, 0.0, 0.004, 2 / 3, 1.0]
 
 weights = st.floats(-3, 3, allow_subnormal=False)
 
@@ -36,11 +37,12 @@ def distinct(items, least, most):
 def fields(draw, name):
     kind = draw(st.sampled_from(list(Kind)))
     missing = tuple(draw(distinct(GAP_CODES, 0, 3)))
-    if kind is Kind.BOOLEAN:
-        return Field(name, kind, BOOLEAN_LEVELS, missing)
-    return Field(
-        name, kind, tuple(draw(distinct(LEVELS, 2, 5))) if kind.has_levels else (), missing
-    )
+    complete = draw(st.booleans())
+    if kind.has_levels:
+        levels = BOOLEAN_LEVELS if kind is Kind.BOOLEAN else tuple(draw(distinct(LEVELS, 2, 5)))
+        return Field(name, kind, levels, missing, complete=complete)
+    ends = distinct(scale(Field(name, kind)), 2, 2).map(sorted).map(tuple)
+    return Field(name, kind, (), missing, usual=draw(ends | st.none()), complete=complete)
 
 
 def scale(field):
@@ -72,7 +74,9 @@ def rules(draw, columns, n_classes):
         conditions = [Graded(used[0], *draw(distinct(scale(used[0]), 2, 2)))]
     else:
         conditions = [draw(crisp_conditions(field)) for field in used]
-    return Rule(conditions, draw(st.tuples(*[weights] * n_classes)), expert=draw(st.booleans()))
+    shares = [0 if isinstance(c, Gap) else draw(st.sampled_from(SHARES)) for c in conditions]
+    drawn = draw(st.tuples(*[weights] * n_classes))
+    return Rule(conditions, drawn, expert=draw(st.booleans()), shares=shares)
 
 
 @st.composite
@@ -117,6 +121,7 @@ def probes(kb, field, respelt=False):
         if isinstance(c, Graded):
             cuts += [c.start, c.end, (c.start + 3 * c.end) / 4]
     cuts += [scale(field)[0] - 1, scale(field)[-1] + 1, *field.gap_values.values()]
+    cuts += field.usual or ()
     if field.kind is Kind.DATE:
         on_cuts = [pd.Timestamp(format_day(day)).round("s") for day in cuts]
         return [None, *(t + pd.Timedelta(seconds=step) for t in on_cuts for step in (-1, 0, 1))]

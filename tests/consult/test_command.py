@@ -40,9 +40,10 @@ def test_it_stops_early_unless_told_to_go_on(consult):
     assert consult("--all", typed="none\n80\n").out.endswith(": 7.6%\nDecision: no\n")
 
 
-def test_dont_know_and_missing_end_differently(consult):
+def test_dont_know_scores_as_missing_and_keeps_the_range(consult):
     unknown = consult(typed="mild\ndon't know\n").out
-    assert unknown.endswith("38% to 82%\nUndecided: no or yes.\nIt depends on age.\n")
+    assert "yes: 73%\nThat is with age unknown" in unknown
+    assert unknown.endswith("38% to 82%\nDecision: yes\nA value of age could change it.\n")
     assert consult(typed="mild\nmissing\n").out.endswith(": 73%\nDecision: yes\n")
 
 
@@ -77,7 +78,7 @@ def test_a_person_is_asked_again_but_a_script_is_stopped(consult, monkeypatch):
 def test_answers_given_in_advance(consult):
     outcome = consult("--given", "Pain=mild", "--given", "age=?", "--given", "town=Köln")
     assert "?" not in outcome.out
-    assert "It depends on age" in outcome.out
+    assert "A value of age could change it" in outcome.out
     assert "no rule uses 'town'" in outcome.err
 
 

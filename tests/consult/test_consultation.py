@@ -40,10 +40,10 @@ def test_the_outlook_holds_whatever_the_other_columns_are(monkeypatch, largest_t
     for field in itertools.compress(kb.fields, knows):
         case.answer(field.name, frame[field.name][0])
         frame[field.name] = frame[field.name].iloc[[0] * len(frame)].array
-    probabilities = kb.predict_proba(frame)
+    probabilities = kb.predict_proba(kb.conform(frame))
     assert (probabilities >= case.outlook.low - 1e-9).all()
     assert (probabilities <= case.outlook.high + 1e-9).all()
-    assert set(kb.predict(frame)[is_clear(kb, probabilities)]) <= set(case.outlook.decisions)
+    assert set(kb.decide(probabilities)[is_clear(kb, probabilities)]) <= set(case.outlook.decisions)
 
 
 def is_clear(kb, probabilities):

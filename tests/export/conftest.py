@@ -127,7 +127,10 @@ def python():
         rows = frame.to_dict("records")
         shares = [list(module["predict_proba"](row).values()) for row in rows]
         results = pd.DataFrame(shares, columns=[f"p_{name}" for name in kb.class_names])
-        return results.assign(prediction=[module["predict"](row) for row in rows])
+        return results.assign(
+            prediction=list(map(module["predict"], rows)),
+            caution=list(map(module["caution"], rows)),
+        )
 
     return score
 

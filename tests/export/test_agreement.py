@@ -21,6 +21,8 @@ def assert_agrees(engine, kb, frame, **options):
     results, expected = engine(kb, frame, **options), kb.predict_proba(frame)
     found = results[[f"p_{name}" for name in kb.class_names]].to_numpy(float)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
+    assert results.columns[-1] == "caution"
+    assert results["caution"].tolist() == kb.cautions(frame).tolist()
     # Where two actions are within rounding of each other, either is right.
     risks = np.sort(kb.losses.risks(expected) if kb.losses else -expected)
     is_clear = risks[:, 1] - risks[:, 0] > 1e-9

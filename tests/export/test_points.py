@@ -11,6 +11,7 @@ from steelyard.errors import collect_notices
 from steelyard.export import points_card
 from steelyard.knowledge import Graded, Interval, Rule
 from steelyard.knowledge.rules import conjunction_degree
+from steelyard.knowledge.spelling import quote
 from steelyard.tables import Field, Kind
 from tests.strategies import bases_with_rows
 
@@ -27,8 +28,13 @@ def totals_by_hand(card, frame):
     """Points added up from the card's text alone."""
     table, totals = card.original.conform(frame), np.zeros((len(frame), 1), int)
     for text, *points in card.points().itertuples(index=False):
-        is_start = text == "Start with"
-        applies = True if is_start else conjunction_degree(card.original.parse(text), table)
+        applies = np.ones(len(frame), bool)
+        for field in table.fields:
+            if (words := f"{quote(field.name)} is missing or off the scale") in text.split(" AND "):
+                applies &= np.isnan(table[field.name].as_numbers())
+                text = " AND ".join(part for part in text.split(" AND ") if part != words)
+        if text not in ("Start with", ""):
+            applies &= conjunction_degree(card.original.parse(text), table)
         totals = totals + np.outer(applies, points)
     return totals
 

@@ -15,7 +15,7 @@ AGES = pd.DataFrame({"name": ["b", "a", "b"], "age": [60.0, 20.0, 60.0]})
 @pytest.mark.parametrize("table", ["scores", "scored", "input_row", 'my "odd"; table.x'])
 def test_the_result_is_the_table_and_the_scores_and_no_more(database, table):
     results = database(KB, AGES, table)
-    assert list(results) == ["name", "age", "prediction", "p_2", "p_7"]
+    assert list(results) == ["name", "age", "prediction", "p_2", "p_7", "caution"]
     pd.testing.assert_frame_equal(results[list(AGES)], AGES)
     assert results["prediction"].tolist() == [7, 2, 7]
 

@@ -1,5 +1,6 @@
 """The form that scores a case, as a browser shows it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,7 @@ FILL_IN = """rows => rows.map(cells => {
     return {
         probabilities: JSON.parse(document.getElementById("result").dataset.probabilities),
         action: document.querySelector(".action").textContent,
+        caution: document.querySelector(".caution")?.textContent ?? "",
         rules: [...document.querySelectorAll("#applied tbody .number")].map(c => +c.textContent),
     };
 })"""
@@ -49,5 +51,11 @@ def test_the_form_agrees_with_python_on_every_row(page, pair):
     risks = np.sort(kb.losses.risks(expected) if kb.losses else -expected)
     for row, (answer, action) in enumerate(zip(answers, kb.predict(frame), strict=True)):
         applying = [n for n, rule in enumerate(kb.rules, 1) if rule.degree(table)[row] > 0]
+        said = re.sub(
+            r" is (unknown|rare or unseen in training|outside the usual range)[;.]",
+            ",",
+            answer["caution"],
+        )
+        assert said.removeprefix("Caution: ").removesuffix(",") == kb.cautions(table)[row]
         assert answer["rules"] == [0, *applying]
         assert answer["action"] == str(action) or risks[row, 1] - risks[row, 0] < 1e-12

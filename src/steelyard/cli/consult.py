@@ -70,6 +70,11 @@ def _interview(case: Consultation, exhaustive: bool) -> None:
             field = case.undo()
         else:
             _record(case, field, reply)
+            if isinstance(reply, str) and (doubts := wording.cautions(case, [field])):
+                show(doubts[0])
+                if _has_person() and not _read_line("Keep it? (y/n)").lower().startswith("y"):
+                    case.undo()
+                    continue
             field = case.next_question(exhaustive)
 
 

@@ -12,6 +12,7 @@ from steelyard.cli.options import with_option_groups
 from steelyard.cli.terminal import format_table, show
 from steelyard.errors import InputError, counted, notify
 from steelyard.knowledge import KnowledgeBase, printing
+from steelyard.knowledge.portable import doubt_notes
 from steelyard.knowledge.spelling import format_value, quote
 from steelyard.tables import Column, Table
 
@@ -67,7 +68,9 @@ def _describe(kb: KnowledgeBase, number: int, case: Table, steps: pd.DataFrame) 
     lines = [f"Row {number}: probability of {quote(kb.target)} = {', '.join(chances)}; {decision}"]
     if case.columns:
         lines.append("; ".join(map(_describe_value, case)))
-    return "\n".join([*lines, "", _sum_by_hand(kb, steps, risks[:, kb.event])])
+    return "\n".join(
+        [*lines, *doubt_notes(kb, case), "", _sum_by_hand(kb, steps, risks[:, kb.event])]
+    )
 
 
 def _describe_value(column: Column) -> str:

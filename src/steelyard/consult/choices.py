@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.knowledge import Condition, Graded, Interval, KnowledgeBase, Levels
-from steelyard.tables import MISSING, Column, Field, Kind
+from steelyard.knowledge.rules import Rule, conjunction_degree
+from steelyard.tables import MISSING, Column, Field, Kind, Table
+
+Term = tuple[Condition, float]  # a condition with its share
 
 # Where the rules' counts do not say, a gap or an unseen level is taken to be rare.
 _RARE = 0.01
@@ -15,31 +18,39 @@ _FITTING_ROUNDS = 20
 
 @dataclass(frozen=True, eq=False)
 class Choices:
-    """`degrees` says how far each condition on a column holds for each kind of answer."""
+    """`degrees` says how far each term on a column holds for each kind of answer."""
 
-    degrees: dict[Condition, np.ndarray]
+    degrees: dict[Term, np.ndarray]
     chances: np.ndarray
 
 
+def terms(rule: Rule) -> list[Term]:
+    return list(zip(rule.conditions, rule.shares, strict=True))
+
+
+def term_degree(term: Term, column: Column) -> np.ndarray:
+    return conjunction_degree(term[:1], Table((column,), len(column.values)), term[1:])
+
+
 def list_choices(kb: KnowledgeBase) -> dict[Field, Choices]:
-    conditions: dict[Field, dict[Condition, None]] = {field: {} for field in kb.fields}
-    shares: dict[Field, dict[Condition, float]] = defaultdict(dict)
+    used: dict[Field, dict[Term, None]] = {field: {} for field in kb.fields}
+    covered: dict[Field, dict[Term, float]] = defaultdict(dict)
     for rule in kb.rules:
-        for condition in rule.conditions:
-            conditions[condition.field][condition] = None
+        for term in terms(rule):
+            used[term[0].field][term] = None
         if len(rule.conditions) == 1 and rule.counts and sum(kb.counts):
-            shares[condition.field][condition] = sum(rule.counts) / sum(kb.counts)
-    return {field: _choices(field, list(used), shares[field]) for field, used in conditions.items()}
+            covered[term[0].field][term] = sum(rule.counts) / sum(kb.counts)
+    return {field: _choices(field, list(found), covered[field]) for field, found in used.items()}
 
 
-def _choices(field: Field, conditions: list[Condition], shares: dict[Condition, float]) -> Choices:
-    values, guesses = (_levels if field.kind.has_levels else _numbers)(field, conditions)
-    table = np.array([c.degree(Column(field, values)) for c in conditions], dtype=float)
+def _choices(field: Field, used: list[Term], covered: dict[Term, float]) -> Choices:
+    values, guesses = (_levels if field.kind.has_levels else _numbers)(field, [c for c, _ in used])
+    table = np.array([term_degree(term, Column(field, values)) for term in used], dtype=float)
     distinct, kinds = np.unique(table, axis=1, return_inverse=True)
-    degrees = dict(zip(conditions, np.ascontiguousarray(distinct), strict=True))
+    degrees = dict(zip(used, np.ascontiguousarray(distinct), strict=True))
     chances = np.bincount(kinds.ravel(), guesses) / guesses.sum()
-    for condition, share in list(shares.items()) * _FITTING_ROUNDS:
-        chances = _with_share(chances, degrees[condition], share)
+    for term, share in list(covered.items()) * _FITTING_ROUNDS:
+        chances = _with_share(chances, degrees[term], share)
     return Choices(degrees, chances)
 
 

@@ -1,5 +1,7 @@
 """One case, as far as it is known."""
 
+import copy
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.consult.bounds import OpenRule, largest_leads, possible_actions, probability_range
-from steelyard.consult.choices import list_choices
+from steelyard.consult.choices import list_choices, term_degree, terms
 from steelyard.consult.information import expected_information
 from steelyard.errors import InputError, listing, match_name
 from steelyard.knowledge import KnowledgeBase, Rule
@@ -54,14 +56,26 @@ class Consultation:
     def answer(self, name: str, value: Any) -> None:
         """Give a column's value, read as `predict` reads it. `None` says that it is missing."""
         field = self.field(name)
-        values = conform_values(pd.Series([value], dtype=object), field)
-        if field.kind is Kind.BOOLEAN and values[0] == field.unseen:
+        column = _read(field, value)
+        if field.kind is Kind.BOOLEAN and column.values[0] == field.unseen:
             raise InputError(f"{field.name!r} is true or false, not {listing([value])}.")
-        self._record(field, Column(field, values))
+        self._record(field, column)
 
     def skip(self, name: str) -> None:
-        """Answer "don't know": the column's rules stay undecided, and it is not asked again."""
+        """Answer "don't know": it is not asked again, and the outlook still covers any value."""
         self._record(self.field(name), None)
+
+    def as_scored(self) -> "Consultation":
+        """The case as `predict` scores it now: each column that is not known is left blank."""
+        scored = copy.copy(self)
+        scored._replies = {f: self._replies.get(f) or _read(f, None) for f in self.kb.fields}
+        scored._update()
+        return scored
+
+    @property
+    def replies(self) -> dict[Field, Column | None]:
+        """The answers so far, with `None` for "don't know"."""
+        return dict(self._replies)
 
     def undo(self) -> Field | None:
         """Take back the latest reply, if there is one, and return its column."""
@@ -114,32 +128,37 @@ class Consultation:
     def _update(self) -> None:
         """Sort the rules into `applying`, each with its degree, and `undecided`."""
         known = {
-            condition: float(condition.degree(reply)[0])
+            term: float(term_degree(term, reply)[0])
             for field, reply in self._replies.items()
             if reply is not None
-            for condition in self._choices[field].degrees
+            for term in self._choices[field].degrees
         }
         self.applying: list[tuple[Rule, float]] = []
         self.undecided: list[Rule] = []
+        self._open: list[OpenRule] = []
         for rule in self.kb.rules:
-            degrees = [known.get(condition) for condition in rule.conditions]
-            if 0 in degrees or min(rule.weights) == max(rule.weights):
+            degree = math.prod(known.get(term, 1.0) for term in terms(rule))
+            if not degree or min(rule.weights) == max(rule.weights):
                 continue
-            if None in degrees:
+            if self.awaited(rule):
                 self.undecided.append(rule)
+                self._open.append(self._open_rule(rule, degree))
             else:
-                self.applying.append((rule, min(filter(None, degrees))))
+                self.applying.append((rule, degree))
         added = (np.multiply(rule.weights, degree) for rule, degree in self.applying)
         self._scores = sum(added, np.array(self.kb.base))
-        self._open = [self._open_rule(rule) for rule in self.undecided]
         self._outlook = None
 
-    def _open_rule(self, rule: Rule) -> OpenRule:
+    def _open_rule(self, rule: Rule, degree_so_far: float) -> OpenRule:
         awaited = self.awaited(rule)
         parts = {
-            self._positions[c.field]: self._choices[c.field].degrees[c]
-            for c in rule.conditions
+            self._positions[c.field]: self._choices[c.field].degrees[c, share]
+            for c, share in terms(rule)
             if c.field in awaited
         }
-        scope = tuple(sorted(parts))
-        return OpenRule(np.array(rule.weights), scope, tuple(parts[at] for at in scope))
+        scope, weights = tuple(sorted(parts)), np.multiply(rule.weights, degree_so_far)
+        return OpenRule(weights, scope, tuple(parts[at] for at in scope))
+
+
+def _read(field: Field, value: Any) -> Column:
+    return Column(field, conform_values(pd.Series([value], dtype=object), field))

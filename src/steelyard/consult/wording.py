@@ -8,13 +8,14 @@ from steelyard.consult.consultation import Consultation
 from steelyard.consult.replies import offered_levels
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, Rule
+from steelyard.knowledge.portable import doubt_notes, scale_note
 from steelyard.knowledge.printing import BASE_RULE, align, format_percent
 from steelyard.knowledge.spelling import quote
-from steelyard.tables import Field, Kind
+from steelyard.tables import Field, Kind, Table
 
 HELP = """\
 Type the value, or:
-  ?        don't know: the rules that need it stay undecided
+  ?        don't know: scored as a blank, with the range that its value could give
   missing  the value is absent from the record, which some rules may count
   other    a category that is not listed
   why      why this is asked, and which rules apply so far
@@ -28,7 +29,7 @@ _MOST_LISTED = 12
 def question(field: Field) -> str:
     examples = {Kind.NUMBER: "a number", Kind.DATE: "a date, such as 2024-03-01"}
     hint = examples.get(field.kind) or _joined(offered_levels(field))
-    return f"{quote(field.name)}? ({hint})"
+    return f"{quote(field.name)}? ({', '.join(filter(None, [hint, scale_note(field)]))})"
 
 
 def _joined(names: Iterable[object], separator: str = ", ") -> str:
@@ -64,18 +65,32 @@ def why(case: Consultation, field: Field) -> str:
     return "\n".join(lines)
 
 
+def cautions(case: Consultation, fields: Iterable[Field]) -> list[str]:
+    """What is doubtful in the answers for these columns."""
+    replies = case.replies
+    columns = tuple(reply for field in fields if (reply := replies.get(field)))
+    return doubt_notes(case.kb, Table(columns, 1))
+
+
 def conclusion(case: Consultation) -> str:
+    """After a "don't know" that matters, the result is the one that `predict` gives a blank."""
+    fields = dict.fromkeys(f for rule in case.undecided for f in case.awaited(rule))
+    awaited = _joined(field.name for field in fields)
+    scored = case.as_scored() if fields.keys() & case.replies.keys() else case
+    lines = ["Rules that apply:", *_applying(scored), "", *cautions(scored, case.replies)]
+    lines.append(probabilities(scored))
+    if scored is not case:
+        lines.append(f"That is with {awaited} unknown. With any value:\n  {probabilities(case)}")
     decisions = case.outlook.decisions
-    lines = ["Rules that apply:", *_applying(case), "", probabilities(case)]
-    awaited = _joined(dict.fromkeys(f.name for r in case.undecided for f in case.awaited(r)))
-    if not case.outlook.is_settled:
+    if scored is case and not case.outlook.is_settled:
         lines += [f"Undecided: {_joined(decisions, ' or ')}.", f"It depends on {awaited}."]
-    else:
-        lines.append(f"Decision: {_joined(decisions)}")
-        if case.kb.losses:
-            lines.append("It has the least expected loss, under the model's saved losses.")
-        if awaited:
-            lines.append(f"No value of {awaited} could change it.")
+        return "\n".join(lines)
+    lines.append(f"Decision: {_joined(scored.outlook.decisions[:1])}")
+    if case.kb.losses:
+        lines.append("It has the least expected loss, under the model's saved losses.")
+    if awaited:
+        some = "No" if case.outlook.is_settled else "A"
+        lines.append(f"{some} value of {awaited} could change it.")
     return "\n".join(lines)
 
 
@@ -85,7 +100,7 @@ def _applying(case: Consultation) -> list[str]:
 
 
 def _with_degree(rule: Rule, degree: float) -> str:
-    return f"{rule} (applies {degree:.0%})" if rule.is_graded else str(rule)
+    return f"{rule} (applies {degree:.0%})" if rule.is_graded or degree < 1 else str(rule)
 
 
 Line = tuple[str, Sequence[float]]

@@ -6,6 +6,9 @@ import math
 from typing import TYPE_CHECKING
 
 from steelyard.errors import counted
+from steelyard.export.rounding_cost import decision_rule, labelled_measures
+from steelyard.knowledge import Rule
+from steelyard.knowledge.portable import scale_notes
 from steelyard.knowledge.printing import align, format_percent, gap_code_lines
 from steelyard.knowledge.spelling import quote
 
@@ -32,8 +35,8 @@ def title(card: PointsCard) -> str:
 
 def instructions(card: PointsCard) -> list[str]:
     kb = card.rounded
-    gaps = ["A line that needs a missing value does not apply, unless it says 'is missing'."]
-    gaps += gap_code_lines(kb)
+    gaps = ["If a value is not known, only the lines that say 'is missing' of it apply."]
+    gaps += [*gap_code_lines(kb), *scale_notes(kb)]
     if len(kb.classes) == 2:
         return ["Add the points of every line that applies, and look up the total.", *gaps]
     choice = (
@@ -47,6 +50,14 @@ def instructions(card: PointsCard) -> list[str]:
         "Look up each class's share by how far it is behind the leader.",
         "Its probability is that share divided by the sum of all the shares.",
     ]
+
+
+def line_text(line: Rule) -> str:
+    """On a card, only a condition that stands for an unknown ordered level has a share."""
+    return " AND ".join(
+        f"{quote(c.field.name)} is missing or off the scale" if share else str(c)
+        for c, share in zip(line.conditions, line.shares, strict=True)
+    )
 
 
 def _points(card: PointsCard) -> list[str]:
@@ -75,6 +86,8 @@ def cost_lines(card: PointsCard) -> list[str]:
         f"A point multiplies the odds by {math.exp(min(card.unit, 700)):.4g}.",
         f"Rounding cannot move a probability by more than {bound:.1f} percentage points.",
     ]
+    if card.rounded.losses or card.cost:
+        lines.append(f"The decision is {decision_rule(card.rounded)}.")
     if (cost := card.cost) is None:
         return lines
     return [
@@ -88,6 +101,6 @@ def cost_lines(card: PointsCard) -> list[str]:
 def _measures(card: PointsCard) -> list[str]:
     if card.cost is None or card.cost.measures is None:
         return []
-    rows = card.cost.measures.itertuples()
+    rows = labelled_measures(card.rounded, card.cost.measures).itertuples()
     cells = [[name, f"{a:.4f}", f"{b:.4f}", f"{b - a:+z.4f}"] for name, a, b in rows]
     return align([["", "rules", "card", "change"], *cells])

@@ -8,10 +8,13 @@ from steelyard.knowledge.portable import (
     CODE_PATTERN,
     SPACES_PATTERN,
     LevelMatch,
+    compares_levels,
     level_degrees,
     named_levels,
+    split_by_share,
 )
 from steelyard.knowledge.spelling import format_number
+from steelyard.tables import Field
 
 Operand = Element | str | float
 
@@ -70,8 +73,9 @@ def _if_known(name: str, expression: Element) -> Element:
     return apply("if", apply("isNotMissing", reference(name)), expression)
 
 
-def level(name: str, plain: str, match: LevelMatch, unseen: str) -> Element:
-    """The cell's level, `unseen` for any other text, or a missing value for blank text."""
+def level(name: str, plain: str, match: LevelMatch) -> Element:
+    """The cell's level, the mark of an unseen one, or a missing value for blank text."""
+    unseen = match.unseen
     found = lookup(plain, match.respelt, "string", defaultValue=unseen) if match.respelt else unseen
     respelt = apply("if", apply("matches", reference(plain), "."), found)
     return _if_known(name, apply("if", _among(name, match.exact), reference(name), respelt))
@@ -95,12 +99,43 @@ def days(moment: str) -> Element:
     return _if_known(moment, apply("/", seconds, _SECONDS_PER_DAY))
 
 
-def degree(rule: Rule, values: Mapping[str, str]) -> Element:
+def degree(rule: Rule, values: Mapping[str, str], matches: Mapping[Field, LevelMatch]) -> Element:
     """From 0 to 1. `values` names the field that holds each column's value, once it is read."""
-    if isinstance(first := rule.conditions[0], Graded):
+    whole, partial = split_by_share(rule)
+    factors = [_holds(whole, values)] if whole else []
+    for condition, share in partial:
+        name = values[condition.field.name]
+        unknown = apply("isMissing", reference(name))
+        if compares_levels(condition):
+            unknown = apply("or", unknown, _among(name, [matches[condition.field].unseen]))
+        factors.append(apply("if", unknown, share, _holds([condition], values)))
+    return _joined("product", factors)
+
+
+def caution(field: Field, name: str, match: LevelMatch | None, may_be_missing: bool) -> Element:
+    """A comma and the column's name if its value, in the field `name`, is in doubt."""
+    faults = [] if may_be_missing else [apply("isMissing", reference(name))]
+    if match:
+        faults.append(_among(name, [match.unseen]))
+    elif field.usual:
+        low, high = field.usual
+        faults += [_compare(name, "<", low), _compare(name, ">", high)]
+    return apply("if", _joined("or", faults or [_among(name, [])]), f", {field.name}", "")
+
+
+def _joined(function: str, operands: list[Element]) -> Element:
+    return apply(function, *operands) if len(operands) > 1 else operands[0]
+
+
+def _holds(conditions: list[Condition], values: Mapping[str, str]) -> Element:
+    if isinstance(first := conditions[0], Graded):
         return _graded(first, values[first.field.name])
-    tests = [test for c in rule.conditions for test in _tests(c, values[c.field.name])]
-    return apply("if", apply("and", *tests) if len(tests) > 1 else tests[0], 1, 0)
+    tests = [test for c in conditions for test in _tests(c, values[c.field.name])]
+    return apply("if", _joined("and", tests), 1, 0)
+
+
+def _compare(name: str, sign: str, cut: float) -> Element:
+    return apply(_COMPARISONS[sign], reference(name), cut, mapMissingTo="false")
 
 
 def _graded(graded: Graded, name: str) -> Element:
@@ -116,10 +151,7 @@ def _tests(condition: Condition, name: str) -> list[Element]:
     if isinstance(condition, Gap):
         return [apply("isMissing" if condition.missing else "isNotMissing", reference(name))]
     if isinstance(condition, Interval) and not condition.field.kind.has_levels:
-        return [
-            apply(_COMPARISONS[sign], reference(name), cut, mapMissingTo="false")
-            for sign, cut in condition.bounds
-        ]
+        return [_compare(name, sign, cut) for sign, cut in condition.bounds]
     negated = isinstance(condition, Levels) and condition.negated
     return [_among(name, named_levels(condition), negated)]
 

@@ -1,7 +1,7 @@
 """A knowledge base as PMML 4.4: a softmax regression on a derived field for each rule."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, indent, tostring
 
 import numpy as np
@@ -11,7 +11,14 @@ from steelyard.errors import InputError
 from steelyard.export import expressions
 from steelyard.export.expressions import apply, element, reference
 from steelyard.knowledge import KnowledgeBase
-from steelyard.knowledge.portable import class_weights, decision_losses, level_matches
+from steelyard.knowledge.cautions import columns_judged_missing
+from steelyard.knowledge.portable import (
+    class_weights,
+    decision_losses,
+    level_matches,
+    scale_notes,
+    unlike,
+)
 from steelyard.knowledge.printing import heading
 from steelyard.knowledge.spelling import format_number
 from steelyard.tables import Field, Kind
@@ -22,7 +29,7 @@ _LARGEST_SAFE_SCORE = 600  # exp() overflows a little above
 
 
 def to_pmml(kb: KnowledgeBase) -> str:
-    """A document whose outputs are `prediction` and `p_<class>` for each class."""
+    """A document whose outputs are `p_<class>` for each class, `prediction` and `caution`."""
     root = _Document(kb).build()
     indent(root)
     text = tostring(root, encoding="unicode")
@@ -30,12 +37,6 @@ def to_pmml(kb: KnowledgeBase) -> str:
         raise InputError(f"PMML cannot hold the character {found[0]!r}, which a name or level has.")
     # A parser would read a bare carriage return as a line feed.
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + text.replace("\r", "&#13;") + "\n"
-
-
-def _unlike(name: str, taken: Collection[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _typed(data_type: str) -> dict[str, str]:
@@ -61,7 +62,9 @@ class _Document:
         self._matches = level_matches(kb)
         self._shares = [self._claim(f"p_{name}") for name in kb.class_names]
         self._prediction = self._claim("prediction")
+        self._caution = self._claim("caution")
         self._target = self._claim(kb.target)
+        self._values = {field.name: self._read(field) for field in kb.fields}
 
     def build(self) -> Element:
         kb = self._kb
@@ -69,9 +72,10 @@ class _Document:
         classes = (element("Value", value=name) for name in kb.class_names)
         target = element("DataField", *classes, name=self._target, **_typed("string"))
         columns = [target, *map(_input, kb.fields)]
+        notes = (expressions.with_text("Annotation", note) for note in scale_notes(kb))
         return element(
             "PMML",
-            element("Header", program, description=heading(kb)),
+            element("Header", program, *notes, description=heading(kb)),
             element("DataDictionary", *columns, numberOfFields=str(len(columns))),
             self._model(),
             xmlns=_NAMESPACE,
@@ -93,7 +97,7 @@ class _Document:
         )
 
     def _claim(self, wanted: str) -> str:
-        name = _unlike(wanted, self._taken)
+        name = unlike(wanted, self._taken)
         self._taken.add(name)
         return name
 
@@ -117,15 +121,15 @@ class _Document:
         if field.kind is Kind.DATE:
             moment = self._derive(f"moment({name})", "dateTime", expressions.full_moment(name))
             return self._derive(f"days({name})", "double", expressions.days(moment))
-        match, unseen = self._matches[field], _unlike("(other)", field.with_gap_levels.level_codes)
+        match = self._matches[field]
         plain = self._derive(f"plain({name})", "string", expressions.plain_text(name, match))
-        level = expressions.level(name, plain, match, unseen)
+        level = expressions.level(name, plain, match)
         return self._derive(f"level({name})", "string", level)
 
     def _tables(self) -> Iterator[Element]:
         kb, weights = self._kb, class_weights(self._kb)
-        values = {field.name: self._read(field) for field in kb.fields}
-        terms = [self._derive(str(r), "double", expressions.degree(r, values)) for r in kb.rules]
+        degrees = ((r, expressions.degree(r, self._values, self._matches)) for r in kb.rules)
+        terms = [self._derive(str(rule), "double", degree) for rule, degree in degrees]
         if terms and np.abs(weights).sum(axis=0).max() > _LARGEST_SAFE_SCORE:
             # Taking the highest score from each changes no probability, and prevents overflow.
             scores = (_weighted_sum(terms, column[1:], column[0]) for column in weights.T)
@@ -160,6 +164,13 @@ class _Document:
         labels = {str(at): str(action) for at, action in enumerate(losses.actions)}
         decision = expressions.lookup(choice, labels, "string")
         yield _output(self._prediction, "string", decision, is_final=True)
+        judged = columns_judged_missing(self._kb.rules)
+        names = (
+            expressions.caution(f, self._values[f.name], self._matches.get(f), f.name in judged)
+            for f in self._kb.fields
+        )
+        listed = apply("replace", apply("concat", "", "", *names), "^, ", "")
+        yield _output(self._caution, "string", listed, is_final=True)
 
 
 def _weighted_sum(names: list[str], weights: np.ndarray, start: float = 0.0) -> Element:

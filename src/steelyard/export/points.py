@@ -1,8 +1,10 @@
 """A points card: the rules with whole points, and a table from the total to the risk."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -14,14 +16,15 @@ from steelyard.errors import InputError
 from steelyard.export import card_text
 from steelyard.export.bands import Curve, bands
 from steelyard.export.rounding_cost import RoundingCost, measure_cost
-from steelyard.knowledge import Graded, KnowledgeBase, Rule
-from steelyard.knowledge.portable import class_weights
+from steelyard.knowledge import Condition, Gap, Graded, Interval, KnowledgeBase, Rule
+from steelyard.knowledge.portable import class_weights, compares_levels, split_by_share
 from steelyard.knowledge.scoring import softmax
 
 MAX_POINTS = 1_000
 # By default, in log-odds: the error that rounding may add, and the change from band to band.
 _TYPICAL_ERROR, _LEAST_RISE = 0.1, 0.25
 _MOST_STEPS = 8
+_MOST_UNKNOWN = 3  # values of one rule for which, all unknown at once, there is a line
 _EXTREME_LOG_ODDS = 6.9  # beyond a risk of 0.1% or 99.9%, totals share a line
 
 
@@ -46,7 +49,7 @@ class PointsCard:
         if len(kb.classes) == 2:
             frame = pd.DataFrame({"points": weights[1:, kb.event]})
         start = ["Start with"] * (len(kb.classes) > 2)
-        frame.insert(0, "rule", [*start, *(rule.text for rule in kb.rules)])
+        frame.insert(0, "rule", [*start, *map(card_text.line_text, kb.rules)])
         return frame
 
     def risks(self) -> pd.DataFrame:
@@ -84,7 +87,7 @@ class PointsCard:
     @cached_property
     def largest_change(self) -> float:
         """A bound, for any row at all, on how far rounding moves a probability."""
-        undone = [Rule(r.conditions, tuple(-w for w in r.weights)) for r in self.original.rules]
+        undone = [replace(r, weights=tuple(-w for w in r.weights)) for r in self.original.rules]
         base = tuple(np.subtract(self.rounded.base, self.original.base))
         errors = KnowledgeBase(self.rounded.classes, base, _merged([*self.rounded.rules, *undone]))
         return float(np.tanh(Consultation(errors).outlook.leads.max() / 4))
@@ -112,13 +115,17 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
     ):
         raise InputError(f"The most points of a rule must be from 1 to {MAX_POINTS:,}.")
     base, *rows = class_weights(kb)
-    crisp = [(r, w) for r, w in zip(kb.rules, rows, strict=True) if not r.is_graded]
-    weights = _as_shown(np.reshape([w for _, w in crisp], (-1, len(base))))
-    shares = np.array([_share(kb, rule) for rule, _ in crisp])
+    rules = [replace(rule, weights=tuple(w)) for rule, w in zip(kb.rules, rows, strict=True)]
+    known = [replace(rule, shares=()) for rule in rules if not rule.is_graded]
+    crisp = _merged([*known, *(line for rule in rules for line in _if_unknown(rule))])
+    weights = _as_shown(np.reshape([line.weights for line in crisp], (-1, len(base))))
+    shares = np.array([_share(kb, line) for line in crisp])
     curves = _curves(kb, rows)
     unit = _choose_unit(weights, shares, curves, max_points)
     rounded = _whole(weights, unit)
-    lines = [Rule(rule.conditions, tuple(w)) for (rule, _), w in zip(crisp, rounded, strict=True)]
+    lines = [
+        Rule(r.conditions, tuple(w), shares=r.shares) for r, w in zip(crisp, rounded, strict=True)
+    ]
     for curve in curves:
         steps = (unit, 2 * max_points) if max_points else (max(unit, _LEAST_RISE), _MOST_STEPS)
         cuts, heights = curve.steps(*steps)
@@ -130,9 +137,32 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
         base = _whole(_as_shown(base), unit)
     # Lines that start with the same column stand together, so that each is looked up once.
     order = {field: position for position, field in enumerate(kb.fields)}
-    lines.sort(key=lambda line: order[line.conditions[0].field])
-    rules = tuple(line for line in lines if any(line.weights))
-    return PointsCard(kb, replace(kb, base=tuple(base), rules=rules), unit)
+
+    def place(line: Rule) -> tuple[bool, int, bool]:
+        is_for_unknown = line.conditions[0] == Gap(line.conditions[0].field) or any(line.shares)
+        is_seldom_needed = is_for_unknown and len(line.conditions) > 1
+        return is_seldom_needed, order[line.conditions[0].field], is_for_unknown
+
+    kept = sorted((line for line in lines if any(line.weights)), key=place)
+    return PointsCard(kb, replace(kb, base=tuple(base), rules=tuple(kept)), unit)
+
+
+def _if_unknown(rule: Rule) -> Iterator[Rule]:
+    """What a rule adds where values are unknown, as lines that apply in full or not at all."""
+    shares = dict(split_by_share(rule)[1])
+    for size in range(1, _MOST_UNKNOWN + 1):
+        for unknown in combinations(shares, size):
+            rest = [(c, 0.0) for c in rule.conditions if c not in unknown]
+            conditions, wholes = zip(*map(_not_known, unknown), *rest, strict=True)
+            weights = np.prod([shares[c] for c in unknown]) * np.array(rule.weights)
+            yield Rule(conditions, tuple(weights), (0,) * len(weights), shares=wholes)
+
+
+def _not_known(condition: Condition) -> tuple[Condition, float]:
+    """A condition and a share that hold just where this one's value is unknown."""
+    if compares_levels(condition):  # no level is below the lowest, so only the share counts
+        return Interval(condition.field, high=0), 1.0
+    return Gap(condition.field), 0.0
 
 
 def _as_shown(weights: np.ndarray) -> np.ndarray:
@@ -177,8 +207,12 @@ def _choose_unit(
 
 
 def _merged(rules: list[Rule]) -> tuple[Rule, ...]:
-    """One rule for each set of conditions."""
-    sums: dict[tuple[Any, ...], Any] = {}
+    """One rule for each set of conditions and shares: the first, with the weights of all."""
+    merged: dict[frozenset[Any], Rule] = {}
     for rule in rules:
-        sums[rule.conditions] = np.add(sums.get(rule.conditions, 0), rule.weights)
-    return tuple(Rule(conditions, tuple(weights)) for conditions, weights in sums.items())
+        key = frozenset(zip(rule.conditions, rule.shares, strict=True))
+        if first := merged.get(key):
+            merged[key] = replace(first, weights=tuple(np.add(first.weights, rule.weights)))
+        else:
+            merged[key] = rule
+    return tuple(merged.values())

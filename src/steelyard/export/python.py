@@ -4,12 +4,20 @@ from collections.abc import Hashable
 from importlib.resources import files
 
 from steelyard.knowledge import Condition, Gap, Graded, Interval, KnowledgeBase, Levels, Rule
-from steelyard.knowledge.portable import class_weights, level_degrees, named_levels
+from steelyard.knowledge.cautions import columns_judged_missing
+from steelyard.knowledge.portable import (
+    class_weights,
+    compares_levels,
+    level_degrees,
+    named_levels,
+    scale_notes,
+    split_by_share,
+)
 from steelyard.knowledge.printing import BASE_RULE, heading
 from steelyard.tables import Field, Kind
 
 _MODULE = '''\
-"""Rules exported from Steelyard. Give a row, such as a dict, to `predict_proba` or `predict`."""
+"""Rules exported from Steelyard. Give a row, such as a dict, to each public function."""
 
 {runtime}
 
@@ -18,6 +26,8 @@ _MODULE = '''\
 CLASSES = {classes!r}
 {losses}COLUMNS = {{
 {columns}}}
+USUAL = {usual!r}
+MAY_BE_MISSING = {judged!r}
 
 
 def predict_proba(row):
@@ -29,6 +39,15 @@ def predict_proba(row):
 
 def predict(row):
 {decision}
+
+
+def caution(row):
+    """The columns whose value is unusual, unseen or unknown; or empty text."""
+    return ", ".join(
+        name
+        for name, reader in COLUMNS.items()
+        if _in_doubt(_cell(row, name, reader), USUAL.get(name), name in MAY_BE_MISSING)
+    )
 '''
 _LIKELIEST = '''\
     """The likeliest class."""
@@ -40,12 +59,14 @@ _LEAST_LOSS = '''\
 
 
 def to_python(kb: KnowledgeBase) -> str:
-    """The source of a module with the functions `predict_proba(row)` and `predict(row)`."""
+    """The source of a module with `predict_proba(row)`, `predict(row)` and `caution(row)`."""
     base, *weights = class_weights(kb).tolist()
     source = files(__package__).joinpath("runtime.py").read_text(encoding="utf-8")
     return _MODULE.format(
         runtime=source.split('"""', 2)[2].lstrip(),
-        heading=heading(kb),
+        heading="\n# ".join([heading(kb), *scale_notes(kb)]),
+        usual={f.name: tuple(map(float, f.usual)) for f in kb.fields if f.usual},
+        judged=sorted(columns_judged_missing(kb.rules)),
         classes=tuple(map(_literal, kb.classes)),
         losses=_losses(kb),
         columns="".join(f"    {field.name!r}: {_reader(field)},\n" for field in kb.fields),
@@ -83,17 +104,28 @@ def _plain_reader(field: Field) -> str:
 
 
 def _statement(rule: Rule, weights: list[float]) -> str:
-    if isinstance(first := rule.conditions[0], Graded):
-        return f"    # {rule}\n    _add(scores, {tuple(weights)}, {_degree(first)})\n"
-    tests = " and ".join(map(_test, rule.conditions))
-    return f"    # {rule}\n    if {tests}:\n        _add(scores, {tuple(weights)})\n"
+    whole, partial = split_by_share(rule)
+    factors = [f"({share} if {_is_unknown(c)} else {_degree(c)})" for c, share in partial]
+    if rule.is_graded and whole:
+        factors, whole = [_degree(whole[0])], []
+    added = f"_add(scores, {tuple(weights)}{', ' * bool(factors)}{' * '.join(factors)})"
+    guard = f"if {' and '.join(map(_test, whole))}:\n        " if whole else ""
+    return f"    # {rule}\n    {guard}{added}\n"
 
 
-def _degree(graded: Graded) -> str:
-    cell = f"x[{graded.field.name!r}]"
-    if graded.field.kind.has_levels:
-        return f"{level_degrees(graded)!r}.get({cell}, 0.0)"
-    return f"_graded({cell}, {float(graded.start)}, {float(graded.end)})"
+def _is_unknown(condition: Condition) -> str:
+    if compares_levels(condition):
+        return f"x[{condition.field.name!r}] in (None, _UNSEEN)"
+    return _test(Gap(condition.field))
+
+
+def _degree(condition: Condition) -> str:
+    if not isinstance(condition, Graded):
+        return _test(condition)
+    cell = f"x[{condition.field.name!r}]"
+    if condition.field.kind.has_levels:
+        return f"{level_degrees(condition)!r}.get({cell}, 0.0)"
+    return f"_graded({cell}, {float(condition.start)}, {float(condition.end)})"
 
 
 def _test(condition: Condition) -> str:

@@ -1,6 +1,7 @@
 """What rounding a model to points does to its predictions on some rows."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 
 from steelyard.errors import InputError, counted, listing, notify
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.portable import decision_losses
+from steelyard.knowledge.spelling import quote
 from steelyard.tables import MISSING
 from steelyard.tables.conforming import class_field, conform_values
 
@@ -58,10 +61,48 @@ def _measures(kb: KnowledgeBase, shares: np.ndarray, codes: np.ndarray) -> dict[
 
     # Equal totals must tie, in whatever order their points were added.
     ranked = np.log(np.maximum(shares, 1e-300)).round(12)
+    losses = decision_losses(kb)
+    chosen = losses.choose(shares)
+    if set(losses.actions) == set(kb.classes):
+        named = np.array([kb.classes.index(action) for action in losses.actions])
+        of_decision = {"accuracy": (named[chosen] == codes).mean()}
+    else:  # an action that is no class is neither right nor wrong
+        actions = enumerate(map(str, losses.actions))
+        of_decision = {f"share given {quote(a)}": (chosen == at).mean() for at, a in actions}
     measures = {
         "AUC": metrics.auc(codes, ranked),
-        "accuracy": metrics.accuracy(codes, shares),
+        **of_decision,
         "log loss": metrics.log_loss(codes, shares),
         "mean loss": metrics.cost(codes, shares, kb.losses) if kb.losses else np.nan,
     }
     return {name: value for name, value in measures.items() if not np.isnan(value)}
+
+
+def _thresholds(kb: KnowledgeBase) -> tuple[list[str], list[str]]:
+    """With two classes: the risks at which the decision changes, and the actions around them."""
+    losses = decision_losses(kb)
+    lines = np.array(losses.matrix)[:, [1 - kb.event, kb.event]]
+    gaps = (a - b for a, b in combinations(lines, 2))
+    edges = np.unique(np.round([0, 1, *(a / (a - b) for a, b in gaps if a * b < 0)], 12))
+    risks = (edges[:-1] + edges[1:]) / 2
+    chosen = (np.c_[1 - risks, risks] @ lines.T).argmin(axis=1)
+    changes = np.flatnonzero(np.diff(chosen)) + 1
+    actions = [quote(str(losses.actions[at])) for at in chosen[np.r_[0, changes]]]
+    return [f"{100 * edge:.4g}%" for edge in edges[changes]], actions
+
+
+def decision_rule(kb: KnowledgeBase) -> str:
+    if len(kb.classes) > 2:
+        return "the action of least expected loss" if kb.losses else "the likeliest class"
+    risks, (first, *others) = _thresholds(kb)
+    later = (f"{action} above a risk of {r}" for r, action in zip(risks, others, strict=True))
+    return ", then ".join([first, *later])
+
+
+def labelled_measures(kb: KnowledgeBase, measures: pd.DataFrame) -> pd.DataFrame:
+    """The figures that rest on the decision, each with its threshold in its name."""
+    if len(kb.classes) > 2:
+        at = f" by {decision_rule(kb)}"
+    else:
+        at = f" at {' and '.join(_thresholds(kb)[0]) or 'any'} risk"
+    return measures.rename(lambda name: name if name in ("AUC", "log loss") else name + at)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNSEEN = object()
 _TRUTH = {0.0: "false", "no": "false", "f": "false", 1.0: "true", "yes": "true", "t": "true"}
 
 
@@ -34,6 +35,8 @@ def _number(value: Any) -> float:
     """A gap is NaN, which fails every comparison."""
     if _is_gap(value):
         return math.nan
+    if str(getattr(value, "dtype", "")) in ("float16", "float32"):
+        value = str(value)  # the shortest decimal that it stands for
     return value / timedelta(days=1) if isinstance(value, timedelta) else float(value)
 
 
@@ -45,19 +48,19 @@ def _days(value: Any) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
 
 
-def _levels(*levels: str, boolean: bool = False) -> Callable[[Any], str | None]:
-    """A reader that gives a value's level, None for a gap, or an unseen level as it is."""
+def _levels(*levels: str, boolean: bool = False) -> Callable[[Any], Any]:
+    """A reader that gives a value's level, None for a gap, or `_UNSEEN`."""
     exact, sharing = set(levels), Counter(map(_plain, levels))
     respelt: dict[Any, str] = {_plain(x): x for x in levels if sharing[_plain(x)] == 1}
     respelt.update(_TRUTH if boolean else {})
 
-    def read(value: Any) -> str | None:
+    def read(value: Any) -> Any:
         if _is_gap(value):
             return None
         if isinstance(value, bool):
             value = str(value).lower()
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-        return text if text in exact else respelt.get(_plain(text), text)
+        return text if text in exact else respelt.get(_plain(text), _UNSEEN)
 
     return read
 
@@ -81,6 +84,12 @@ def _cell(row: Any, name: str, reader: Callable[[Any], Any]) -> Any:
         return reader(row[keys[0]])
     except (TypeError, ValueError):
         raise ValueError(f"Column {name!r} cannot hold {row[keys[0]]!r}.") from None
+
+
+def _in_doubt(value: Any, usual: tuple[float, float] | None, may_be_missing: bool) -> bool:
+    if value is None or value != value:
+        return not may_be_missing
+    return value is _UNSEEN or (usual is not None and not usual[0] <= value <= usual[1])
 
 
 def _graded(value: float, start: float, end: float) -> float:

@@ -6,9 +6,12 @@ import pandas as pd
 
 from steelyard.export import card_text
 from steelyard.export.points import PointsCard
+from steelyard.export.rounding_cost import labelled_measures
 from steelyard.files import PathLike
-from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge import KnowledgeBase, Rule
+from steelyard.knowledge.portable import scale_note, scale_notes
 from steelyard.knowledge.printing import heading, legend
+from steelyard.knowledge.spelling import quote
 from steelyard.tables.writing import write_sheets, write_table
 
 
@@ -18,17 +21,26 @@ def is_workbook(path: PathLike | None) -> bool:
 
 def write_rules(kb: KnowledgeBase, path: PathLike | None = None) -> None:
     """Write the table of rules. A workbook also says how to apply them, and holds any losses."""
+    rules = kb.to_frame()
     if path is None or not is_workbook(path):
-        return write_table(kb.to_frame(), path)
-    notes = pd.DataFrame({heading(kb): legend(kb)})
-    return write_sheets({"Rules": kb.to_frame(), **_losses(kb), "Notes": notes}, path)
+        if scale_notes(kb):  # a flat file has no other sheet to hold them
+            rules["values"] = ["", *map(_scales, kb.rules)]
+        return write_table(rules, path)
+    notes = pd.DataFrame({heading(kb): [*legend(kb), *scale_notes(kb)]})
+    return write_sheets({"Rules": rules, **_losses(kb), "Notes": notes}, path)
+
+
+def _scales(rule: Rule) -> str:
+    fields = (condition.field for condition in rule.conditions)
+    return "; ".join(f"{quote(f.name)}: {note}" for f in fields if (note := scale_note(f)))
 
 
 def write_card(card: PointsCard, path: PathLike) -> None:
     """Write a workbook of the points, the risks, and what rounding costs."""
     sheets = {"Points": card.points(), "Risks": card.risks(), **_losses(card.rounded)}
     if card.cost and card.cost.measures is not None:
-        sheets["Cost of rounding"] = card.cost.measures.reset_index(names="measure")
+        measures = labelled_measures(card.rounded, card.cost.measures)
+        sheets["Cost of rounding"] = measures.reset_index(names="measure")
     notes = [*card_text.instructions(card), *card_text.cost_lines(card)]
     if "total" in sheets["Risks"]:
         notes.append("A total beyond either end of the table takes the line at that end.")

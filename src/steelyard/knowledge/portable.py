@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,12 @@ import pandas as pd
 
 from steelyard.decisions import Losses
 from steelyard.errors import collect_notices
+from steelyard.knowledge.cautions import columns_judged_missing, find_doubts
 from steelyard.knowledge.conditions import Condition, Gap, Graded, Interval, Levels
 from steelyard.knowledge.printing import shown_weights
-from steelyard.tables import Column, Field, Kind
+from steelyard.knowledge.rules import Rule
+from steelyard.knowledge.spelling import format_value, quote
+from steelyard.tables import Column, Field, Kind, Table
 from steelyard.tables.columns import TRUTH_CODES
 from steelyard.tables.conforming import conform_values
 
@@ -23,7 +27,6 @@ if TYPE_CHECKING:
 # The three groups, joined, are a code such as 007.50 without its idle zeros.
 CODE_PATTERN = r"^(-?)0*([0-9]+)(?:([.][0-9]*[1-9])0*|[.]0*)?$"
 SPACES_PATTERN = "[\\s\xa0]+"
-_LEVELS_WORTH_LISTING = 100
 
 
 def class_weights(kb: KnowledgeBase) -> np.ndarray:
@@ -50,15 +53,59 @@ def named_levels(condition: Condition) -> tuple[str, ...]:
     return condition.levels if isinstance(condition, Levels) else tuple(level_degrees(condition))
 
 
+def split_by_share(rule: Rule) -> tuple[list[Condition], list[tuple[Condition, float]]]:
+    """The conditions that an unknown value fails, and those that it meets in part, with shares."""
+    pairs = zip(rule.conditions, rule.shares, strict=True)
+    partial = {c: share for c, share in pairs if share and not isinstance(c, Gap)}
+    return [c for c in rule.conditions if c not in partial], list(partial.items())
+
+
+def compares_levels(condition: Condition) -> bool:
+    """Whether a level that is off the scale is as unknown as a missing one."""
+    return condition.field.kind.has_levels and isinstance(condition, Interval | Graded)
+
+
+def scale_note(field: Field) -> str:
+    """Such as 'in kg, usually 40 to 130'. Empty if the model knows neither."""
+    ends = " to ".join(format_value(field, end) for end in field.usual or ())
+    return ends and f"usually {ends}"
+
+
+def scale_notes(kb: KnowledgeBase) -> list[str]:
+    return [f"{quote(f.name)}: {note}." for f in kb.fields if (note := scale_note(f))]
+
+
+def doubt_notes(kb: KnowledgeBase, case: Table) -> list[str]:
+    """A line for each column of a one-row table that `kb.cautions` names."""
+    notes = []
+    for field, unusual, unknown in find_doubts(case, columns_judged_missing(kb.rules)):
+        if unknown[0]:
+            notes.append(f"{quote(field.name)} is unknown")
+        elif unusual[0] and field.kind.has_levels:
+            notes.append(f"{quote(field.name)} has a level that was rare or unseen in training")
+        elif unusual[0]:
+            value = format_value(field, case[field.name].values[0])
+            notes.append(f"{quote(field.name)} = {value} is out of range ({scale_note(field)})")
+    return [f"Caution: {note}." for note in notes]
+
+
+def unlike(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 @dataclass(frozen=True)
 class LevelMatch:
     """How to find a text's level with no more than lower-casing and trimming.
 
     A text in `exact` stands as it is. Any other is made plain and looked up in `respelt`.
+    If it is not there, it becomes `unseen`.
     """
 
     exact: tuple[str, ...]
     respelt: dict[str, str]
+    unseen: str
 
     @property
     def has_codes(self) -> bool:
@@ -66,25 +113,18 @@ class LevelMatch:
 
 
 def level_matches(kb: KnowledgeBase) -> dict[Field, LevelMatch]:
-    """A match for each column of levels. It finds the levels that rules name, and gap codes."""
-    named = {field: set(field.missing) for field in kb.fields if field.kind.has_levels}
-    for condition in {c for rule in kb.rules for c in rule.conditions if c.field.kind.has_levels}:
-        named[condition.field].update(named_levels(condition))
-    return {field: _match(field.with_gap_levels, levels) for field, levels in named.items()}
+    """A match for each column of levels. It finds the levels, and the codes for a gap."""
+    return {field: _match(field.with_gap_levels) for field in kb.fields if field.kind.has_levels}
 
 
-def _match(field: Field, named: set[str]) -> LevelMatch:
-    texts = [*named, *(TRUTH_CODES if field.kind is Kind.BOOLEAN else ())]
+def _match(field: Field) -> LevelMatch:
+    texts = [*field.levels, *(TRUTH_CODES if field.kind is Kind.BOOLEAN else ())]
     forms = sorted({form for text in texts for form in _plain_forms(text)})
     # The library says what each form means. Padding keeps it from matching a level exactly.
     with collect_notices():
         codes = conform_values(pd.Series([f"{form} \t" for form in forms], dtype=object), field)
     found = {f: field.levels[c] for f, c in zip(forms, codes, strict=True) if 0 <= c < field.unseen}
-    is_short = len(field.levels) <= _LEVELS_WORTH_LISTING
-    return LevelMatch(
-        tuple(level for level in field.levels if is_short or level in named),
-        {form: level for form, level in found.items() if level in named},
-    )
+    return LevelMatch(field.levels, found, unlike("(other)", field.level_codes))
 
 
 def _plain_forms(level: str) -> set[str]:

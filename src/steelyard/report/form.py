@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from steelyard.knowledge import Condition, Gap, Graded, Interval, KnowledgeBase, Levels, printing
+from steelyard.knowledge.cautions import columns_judged_missing
+from steelyard.knowledge.portable import scale_note
 from steelyard.study.tally import decision_losses
 from steelyard.tables import Field, Kind
 
@@ -22,11 +24,12 @@ def form_model(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> dict
         "decimals": printing.decimals_needed(weights),
         "fields": [_describe_field(kb, field, common.get(field.name, ())) for field in kb.fields],
         "rules": [
-            {"text": printing.BASE_RULE, "conditions": [], "weights": kb.base},
+            {"text": printing.BASE_RULE, "conditions": [], "shares": [], "weights": kb.base},
             *(
                 {
                     "text": str(rule),
                     "conditions": [_describe_condition(kb, c) for c in rule.conditions],
+                    "shares": rule.shares,
                     "weights": rule.weights,
                 }
                 for rule in kb.rules
@@ -49,12 +52,15 @@ def named_levels(kb: KnowledgeBase, field: Field) -> set[str]:
 
 def _describe_field(kb: KnowledgeBase, field: Field, common: Collection[str]) -> dict[str, Any]:
     shown = field.levels if field.kind is Kind.BOOLEAN else {*common, *named_levels(kb, field)}
-    levels = sorted((field.level_codes[level], level) for level in shown)
+    levels = [(code, level) for code, level in enumerate(field.levels) if level in shown]
     return {
         "name": field.name,
         "kind": field.kind.value,
         "levels": levels,
         "hidesLevels": len(levels) < len(field.levels),
+        "usual": field.usual,
+        "scale": scale_note(field),
+        "mayBeMissing": field.name in columns_judged_missing(kb.rules),
         "gapWords": field.gap_words,
         "gapValues": [value for value in field.gap_values.values() if math.isfinite(value)],
     }

@@ -157,7 +157,11 @@ class PostgreSQL(Dialect):
 
 class DuckDB(Dialect):
     _unless_blank = "CASE WHEN typeof({x}) <> 'VARCHAR' OR trim({x}::VARCHAR) <> '' THEN {x} END"
-    as_number = f"nullif(({_unless_blank})::DOUBLE, 'NaN'::DOUBLE)"
+    # By way of text, a single-precision value becomes the decimal that it stands for.
+    as_number = (
+        "nullif(CASE WHEN typeof({x}) = 'FLOAT' THEN {x}::VARCHAR::DOUBLE\n"
+        f"    ELSE ({_unless_blank})::DOUBLE END, 'NaN'::DOUBLE)"
+    )
     as_days = (
         "CASE WHEN typeof({x}) = 'TIMESTAMP WITH TIME ZONE' THEN epoch_us({x}::TIMESTAMPTZ)\n"
         f"    ELSE epoch_us(({_unless_blank})::TIMESTAMP) END / 86400000000e0"

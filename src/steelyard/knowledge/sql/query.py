@@ -6,13 +6,17 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from steelyard.errors import InputError, match_name
+from steelyard.knowledge.cautions import columns_judged_missing
 from steelyard.knowledge.conditions import Condition, Gap, Graded, Interval, Levels
 from steelyard.knowledge.portable import (
     LevelMatch,
     class_weights,
+    compares_levels,
     level_degrees,
     level_matches,
     named_levels,
+    scale_notes,
+    split_by_share,
 )
 from steelyard.knowledge.printing import BASE_RULE, heading
 from steelyard.knowledge.rules import Rule
@@ -22,24 +26,29 @@ from steelyard.tables import Field, Kind
 if TYPE_CHECKING:
     from steelyard.knowledge.knowledge_base import KnowledgeBase
 
+Matches = dict[Field, LevelMatch]
+
 _LEAST_EXPONENT = -300  # PostgreSQL raises an error where a result underflows
 
 
 def to_sql(kb: KnowledgeBase, table: str, dialect: str, schema: str | None = None) -> str:
-    """A SELECT of the table's columns, then `prediction` and `p_<class>` for each class."""
+    """A SELECT of the table's columns, then `prediction`, each `p_<class>` and `caution`."""
     if not table or schema == "":
         raise InputError("The name of the table or schema is empty.")
     dialect = "postgresql" if dialect.lower() == "postgres" else dialect
     sql = DIALECTS[match_name(dialect, list(DIALECTS), "SQL dialect")]
-    steps = [*_reading_steps(kb, sql), _scoring_step(kb, sql), *_softmax_steps(kb, sql)]
+    matches = level_matches(kb)
+    steps = [*_reading_steps(kb, matches, sql), _scoring_step(kb, matches, sql)]
+    steps += [Step(step.name, [*step.columns, "caution"]) for step in _softmax_steps(kb, sql)]
     results = {"prediction": _decision(kb, sql)}
     results |= {f"p_{name}": f"p{k}" for k, name in enumerate(kb.class_names, 1)}
+    results["caution"] = "caution"
     source = ".".join(identifier(name) for name in (schema, table) if name)
-    return f"-- {heading(kb)}\n{sql.query(source, steps, results)}\n"
+    comments = "".join(f"-- {line}\n" for line in (heading(kb), *scale_notes(kb)))
+    return f"{comments}{sql.query(source, steps, results)}\n"
 
 
-def _reading_steps(kb: KnowledgeBase, sql: Dialect) -> list[Step]:
-    matches = level_matches(kb)
+def _reading_steps(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> list[Step]:
     cells, matched = [], []
     for field in kb.fields:
         name = identifier(field.name)
@@ -77,12 +86,13 @@ def _null_if(cell: str, codes: list[str], value: str) -> str:
 
 
 def _level(cell: str, match: LevelMatch, sql: Dialect) -> str:
-    """The cell's level, NULL for blank text, or an unseen level as it is."""
+    """The cell's level, NULL for blank text, or the mark of an unseen level."""
     plain = sql.plain_code(cell) if match.has_codes else sql.as_plain.format(x=cell)
     pairs = (f" WHEN {sql.text(a)} THEN {sql.text(b)}" for a, b in match.respelt.items())
     return (
-        f"CASE WHEN {_among(cell, match.exact, sql)} THEN {cell} ELSE\n    CASE {plain}\n"
-        f"    WHEN '' THEN NULL{''.join(pairs)} ELSE {cell} END END"
+        f"CASE WHEN {_among(cell, match.exact, sql)} THEN {cell} ELSE\n"
+        f"    CASE coalesce({plain}, '')\n"
+        f"    WHEN '' THEN NULL{''.join(pairs)} ELSE {sql.text(match.unseen)} END END"
     )
 
 
@@ -92,40 +102,71 @@ def _among(cell: str, levels: Sequence[str], sql: Dialect, negated: bool = False
     return f"{cell} {'NOT IN' if negated else 'IN'} ({', '.join(map(sql.text, levels))})"
 
 
-def _scoring_step(kb: KnowledgeBase, sql: Dialect) -> Step:
+def _scoring_step(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> Step:
     scores = []
     for k, (base, *weights) in enumerate(class_weights(kb).T.tolist(), 1):
         terms = [f"{sql.number(base)}" + (f"  -- {BASE_RULE}\n    " if base else "")]
         terms += [
-            f"{_term(rule, weight, sql)}  -- {rule}\n    "
+            f"{_term(rule, weight, matches, sql)}  -- {rule}\n    "
             for rule, weight in zip(kb.rules, weights, strict=True)
             if weight
         ]
         scores.append(f"{grouped(terms, '+ ')} AS score{k}")
-    return Step("step_scores", scores)
+    return Step("step_scores", [*scores, f"{_caution(kb, matches, sql)} AS caution"])
 
 
-def _term(rule: Rule, weight: float, sql: Dialect) -> str:
-    """What a rule adds. A comparison with NULL is not true, so a gap adds nothing."""
-    if isinstance(first := rule.conditions[0], Graded):
-        return f"{sql.number(weight)} * {_degree(first, sql)}"
-    tests = " AND ".join(_test(condition, sql) for condition in rule.conditions)
-    return f"CASE WHEN {tests} THEN {sql.number(weight)} ELSE 0 END"
+def _caution(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> str:
+    judged, names = columns_judged_missing(kb.rules), []
+    for field in kb.fields:
+        cell = identifier(field.name)
+        faults = [] if field.name in judged else [f"{cell} IS NULL"]
+        if field in matches:
+            faults.append(f"{cell} = {sql.text(matches[field].unseen)}")
+        elif field.usual:
+            faults.append(f"{cell} NOT BETWEEN {' AND '.join(map(sql.number, field.usual))}")
+        if faults:
+            name = sql.text(f", {field.name}")
+            names.append(f"CASE WHEN {' OR '.join(faults)} THEN {name} ELSE '' END")
+    joined = grouped(names or ["''"], "\n    || ")
+    return f"substr({joined}, 3)"
 
 
-def _degree(graded: Graded, sql: Dialect) -> str:
-    cell = identifier(graded.field.name)
-    if graded.field.kind.has_levels:
-        degrees = level_degrees(graded).items()
-        pairs = " ".join(f"WHEN {sql.text(level)} THEN {sql.number(d)}" for level, d in degrees)
-        return f"CASE {cell} {pairs} ELSE 0 END"
-    beyond = ">" if graded.end > graded.start else "<"
-    start, end, span = map(sql.number, (graded.start, graded.end, graded.end - graded.start))
-    return (
-        f"CASE WHEN {cell} {beyond}= {end} THEN 1 "
-        f"WHEN {cell} {beyond} {start} THEN ({cell} - {start}) / CAST({span} AS DOUBLE PRECISION) "
-        "ELSE 0 END"
-    )
+def _term(rule: Rule, weight: float, matches: Matches, sql: Dialect) -> str:
+    """What a rule adds. A comparison with NULL is not true, which suits a share of 0."""
+    whole, partial = split_by_share(rule)
+    factors = [sql.number(weight)]
+    if whole and rule.is_graded:
+        factors.append(_degree(whole[0], sql))
+    elif whole:
+        tests = " AND ".join(_test(condition, sql) for condition in whole)
+        factors = [f"CASE WHEN {tests} THEN {factors[0]} ELSE 0 END"]
+    for condition, share in partial:
+        cell = identifier(condition.field.name)
+        unknown = f"{cell} IS NULL"
+        if compares_levels(condition):
+            unknown += f" OR {cell} = {sql.text(matches[condition.field].unseen)}"
+        factors.append(_degree(condition, sql, f"WHEN {unknown} THEN {sql.number(share)} "))
+    return " * ".join(factors)
+
+
+def _degree(c: Condition, sql: Dialect, if_unknown: str = "") -> str:
+    cell = identifier(c.field.name)
+    if not isinstance(c, Graded):
+        cases = f"WHEN {_test(c, sql)} THEN 1"
+    elif c.field.kind.has_levels:
+        degrees = level_degrees(c).items()
+        cases = " ".join(f"WHEN {sql.text(level)} THEN {sql.number(d)}" for level, d in degrees)
+        if not if_unknown:
+            return f"CASE {cell} {cases} ELSE 0 END"
+        return f"CASE {if_unknown}ELSE {_degree(c, sql)} END"
+    else:
+        beyond = ">" if c.end > c.start else "<"
+        start, end, span = map(sql.number, (c.start, c.end, c.end - c.start))
+        cases = (
+            f"WHEN {cell} {beyond}= {end} THEN 1 WHEN {cell} {beyond} {start} "
+            f"THEN ({cell} - {start}) / CAST({span} AS DOUBLE PRECISION)"
+        )
+    return f"CASE {if_unknown}{cases} ELSE 0 END"
 
 
 def _test(condition: Condition, sql: Dialect) -> str:

@@ -35,7 +35,6 @@
   const DEGREES = {
     interval: (c, value) => c.bounds.every(([sign, bound]) => COMPARISONS[sign](value, bound)),
     levels: (c, value) => c.codes.includes(value) !== c.negated,
-    gap: (c) => !c.missing,
     graded: (c, value) => Math.min(Math.max((value - c.start) / (c.end - c.start), 0), 1) || 0,
   };
 
@@ -47,10 +46,20 @@
     return gapValues.includes(value) ? null : value;
   }
 
-  function degreeOf(condition, values) {
-    const value = values[condition.field];
-    if (value === null) return Number(condition.kind === "gap" && condition.missing);
-    return Number(DEGREES[condition.kind](condition, value));
+  function degreeOf(condition, share, values) {
+    const { kind, field } = condition;
+    const value = values[field];
+    if (kind === "gap") return Number((value === null) === condition.missing);
+    const isUnknown = value === null || (Number.isNaN(value) && kind !== "levels");
+    return isUnknown ? share : Number(DEGREES[kind](condition, value));
+  }
+
+  // Why the training rows say little about a value, or empty text.
+  function doubt(value, position) {
+    const { usual, mayBeMissing } = model.fields[position];
+    if (value === null) return mayBeMissing ? "" : "unknown";
+    if (Number.isNaN(value)) return "rare or unseen in training";
+    return usual && (value < usual[0] || value > usual[1]) ? "outside the usual range" : "";
   }
 
   const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
@@ -58,7 +67,7 @@
   function score(values) {
     const steps = model.rules
       .map((rule, number) => {
-        const degree = rule.conditions.reduce((product, c) => product * degreeOf(c, values), 1);
+        const degree = rule.conditions.reduce((all, c, at) => all * degreeOf(c, rule.shares[at], values), 1);
         return { number, degree, text: rule.text, weights: rule.weights.map((w) => w * degree) };
       })
       .filter((step) => step.degree > 0);
@@ -110,17 +119,18 @@
     );
   }
 
-  function showResult({ probabilities, action }, nBlank) {
+  function showResult({ probabilities, action }, values) {
     const likeliest = [...probabilities.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
     const shown = isBinary ? [model.event] : likeliest.slice(0, 5);
-    const blanks = `${nBlank} of ${inputs.length} left blank. A blank is scored as a missing value.`;
+    const doubts = values.map((value, at) => [model.fields[at].name, doubt(value, at)]).filter(([, why]) => why);
+    const caution = doubts.map(([name, why]) => `${name} is ${why}`).join("; ");
     result.dataset.probabilities = JSON.stringify(probabilities);
     result.replaceChildren(
       ...shown.map((k) => chance(k, probabilities[k])),
       element("p", "", model.hasLosses ? "Decision: " : "Likeliest: ", element("b", "action", action)),
-      nBlank ? element("p", "aside", blanks) : "",
+      caution && element("p", "caution problem", `Caution: ${caution}.`),
     );
-    result.classList.toggle("untouched", nBlank === inputs.length);
+    result.classList.toggle("untouched", values.every((value) => value === null));
   }
 
   function showProblem(field) {
@@ -131,10 +141,14 @@
 
   function update() {
     const values = inputs.map(readValue);
-    inputs.forEach((input, at) => input.setAttribute("aria-invalid", values[at] === undefined));
+    values.forEach((value, at) => {
+      const note = value === undefined ? `needs ${ADVICE[model.fields[at].kind]}` : doubt(value, at);
+      inputs[at].setAttribute("aria-invalid", value === undefined);
+      document.getElementById(`note-${at}`).textContent = value === null ? "" : note;
+    });
     if (values.includes(undefined)) return showProblem(model.fields[values.indexOf(undefined)]);
     const scored = score(values);
-    showResult(scored, values.filter((value) => value === null).length);
+    showResult(scored, values);
     showSteps(scored);
   }
 
