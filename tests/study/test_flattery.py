@@ -73,9 +73,9 @@ def test_intervals_from_folds_hold_the_true_figures_of_a_weak_model():
     assert np.mean(hits, axis=0).min() >= 14 / 16
 
 
-def test_the_seed_barely_moves_the_error_of_a_small_table():
-    studies = [small_study(200, 0.8, 0, seed, baselines=False) for seed in range(3)]
-    assert np.ptp([study.error.of().loc["auc", "estimate"] for study in studies]) < 0.03
+def test_repeats_steady_the_error_of_a_small_table():
+    studies = [small_study(200, 0.8, 0, seed, baselines=False) for seed in range(4)]
+    assert np.ptp([study.error.of().loc["auc", "estimate"] for study in studies]) < 0.015
 
 
 def test_huge_numbers_get_one_message(fit):
