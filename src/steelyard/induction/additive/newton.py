@@ -64,6 +64,8 @@ def refit(
             if (objective := penalise(moved, restraints.penalties)) <= ceiling:
                 break
             step /= 3
+        else:  # what is left to gain is less than the rounding of the loss
+            break
         fit = moved
     return fit
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from steelyard.checks import as_list
-from steelyard.checks import check_whole
+from steelyard.checks import as_list, check_whole
 from steelyard.errors import InputError, listing, loosely, match_name
 from steelyard.tables.columns import Field
 from steelyard.tables.kinds import level_text
