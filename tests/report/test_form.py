@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import given
 
+from steelyard import KnowledgeBase
+from steelyard.knowledge import Interval, Rule
 from steelyard.knowledge.spelling import format_value
 from steelyard.report.page import render_form
-from steelyard.tables import conform_table
+from steelyard.tables import Field, Kind, conform_table
+from steelyard.tables.notation import Notation
 from tests.strategies import bases_with_rows
 
 # Types each row's cells, choosing a level by its text as a person would, and reads the answer.
@@ -59,3 +62,18 @@ def test_the_form_agrees_with_python_on_every_row(page, pair):
         assert said.removeprefix("Caution: ").removesuffix(",") == kb.cautions(table)[row]
         assert answer["rules"] == [0, *applying]
         assert answer["action"] == str(action) or risks[row, 1] - risks[row, 0] < 1e-12
+
+
+def test_typed_values_follow_the_models_notation(page):
+    mass = Field("mass", Kind.NUMBER, usual=(40, 130), notation=Notation("kg", ","))
+    page.set_content(
+        render_form(KnowledgeBase((0, 1), (0, 0), [Rule([Interval(mass, 70)], (0, 1))]), {})
+    )
+    assert "in kg, usually 40 to 130" in page.inner_text("label")
+    for text, note in [
+        ("70,5 kg", ""),
+        ("70.500", "outside the usual range"),
+        ("154 lb", "needs a number such as 1200.5, in kg"),
+    ]:
+        page.fill("#field-0", text)
+        assert page.inner_text("#note-0") == note

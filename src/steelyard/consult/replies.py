@@ -1,6 +1,7 @@
 """What a person types, as a value or as a request."""
 
 import math
+import re
 from enum import Enum
 
 import pandas as pd
@@ -9,6 +10,7 @@ from steelyard.errors import InputError, collect_notices, loosely
 from steelyard.knowledge.spelling import parse_level, parse_value
 from steelyard.tables import Field, Kind
 from steelyard.tables.conforming import conform_values
+from steelyard.tables.notation import unit_key
 
 
 class Request(Enum):
@@ -37,9 +39,34 @@ def read_reply(field: Field, text: str) -> str | Request:
         return Request.MISSING
     if field.kind.has_levels:
         return _by_initial(field, loosely(text)) or parse_level(field, text)
-    if not math.isfinite(parse_value(field, text.strip())):
+    plain = (_plain_date if field.kind is Kind.DATE else _plain_number)(field, text.strip())
+    if not math.isfinite(parse_value(field, plain)):
         raise InputError(f"Column {field.name!r} needs a finite number.")
-    return text.strip()
+    return plain
+
+
+def _plain_number(field: Field, text: str) -> str:
+    """A number in the model's notation, without its unit or grouping, and with a decimal point."""
+    unit, mark = field.notation.unit, field.notation.decimal
+    if unit and (found := re.fullmatch(r"([^\d.,+-]*)([-+]?[\d.,]+)([^\d.,].*)?", text)):
+        typed = (found[1] + (found[3] or "")).strip()
+        if typed and not re.match(r"[eE][-+]?\d|\d", typed):
+            if unit_key(typed) != unit_key(unit):
+                raise InputError(f"Column {field.name!r} is in {unit!r}: convert {text!r}.")
+            text = found[2]
+    grouping = "." if mark == "," else ","
+    if mark and re.fullmatch(rf"[-+]?[1-9]\d?\d?([{grouping}]\d{{3}})+([{mark}]\d*)?", text):
+        text = text.replace(grouping, "")
+    return text.replace(",", ".") if mark == "," else text
+
+
+def _plain_date(field: Field, text: str) -> str:
+    found = re.fullmatch(r"(\d\d?)([./-])(\d\d?)\2(\d{4})", text)
+    order = field.notation.dotted_order if "." in text else field.notation.day_order
+    if not found or order not in ("dmy", "mdy"):
+        return text
+    day, month = found.group(1, 3) if order == "dmy" else found.group(3, 1)
+    return f"{found[4]}-{month:0>2}-{day:0>2}"
 
 
 def _find_level(field: Field, text: str) -> str | None:

@@ -68,7 +68,8 @@ def compares_levels(condition: Condition) -> bool:
 def scale_note(field: Field) -> str:
     """Such as 'in kg, usually 40 to 130'. Empty if the model knows neither."""
     ends = " to ".join(format_value(field, end) for end in field.usual or ())
-    return ends and f"usually {ends}"
+    unit = field.notation.unit
+    return ", ".join(filter(None, [unit and f"in {quote(unit)}", ends and f"usually {ends}"]))
 
 
 def scale_notes(kb: KnowledgeBase) -> list[str]:

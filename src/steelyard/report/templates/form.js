@@ -11,14 +11,24 @@
   const THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
   const DATE = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?$/;
   const ADVICE = { number: "a number such as 1200.5", date: "a date such as 2024-03-01" };
+  const advice = ({ kind, unit }) => `needs ${ADVICE[kind]}${unit && `, in ${unit}`}`;
 
   // Each reader gives undefined for a text that it cannot be sure of.
   const READERS = {
-    number(text) {
+    number(text, { unit, decimal }) {
+      if (unit && text.toLowerCase().endsWith(unit.toLowerCase())) text = text.slice(0, -unit.length).trim();
+      else if (unit && text.startsWith(unit)) text = text.slice(unit.length).trim();
+      const grouping = decimal === "," ? "." : ",";
+      const grouped = new RegExp(`^[-+]?[1-9]\\d{0,2}([${grouping}]\\d{3})+([${decimal}]\\d*)?$`);
+      if (decimal && grouped.test(text)) text = text.replaceAll(grouping, "");
+      if (decimal === ",") text = text.replace(",", ".");
       const value = Number(text.replace(",", "."));
       return NUMBER.test(text) && !THOUSANDS.test(text) && isFinite(value) ? value : undefined;
     },
-    date(text) {
+    date(text, { dayOrder, dottedOrder }) {
+      const [, first, mark, second, year] = /^(\d\d?)([./-])(\d\d?)\2(\d{4})$/.exec(text) ?? [];
+      const parts = { dmy: [second, first], mdy: [first, second] }[mark === "." ? dottedOrder : dayOrder];
+      if (year && parts) text = [year, ...parts.map((part) => part.padStart(2, "0"))].join("-");
       const [, day, time = "00:00"] = DATE.exec(text) ?? [];
       const moment = new Date(`${day}T${time}Z`);
       return moment.toJSON()?.startsWith(day) ? moment.getTime() / 86400000 : undefined;
@@ -42,7 +52,7 @@
     const text = input.value.trim();
     const { kind, gapWords, gapValues } = model.fields[position];
     if (text === "" || gapWords.includes(text)) return null;
-    const value = (READERS[kind] ?? Number)(text);
+    const value = (READERS[kind] ?? Number)(text, model.fields[position]);
     return gapValues.includes(value) ? null : value;
   }
 
@@ -135,14 +145,14 @@
 
   function showProblem(field) {
     delete result.dataset.probabilities;
-    result.replaceChildren(element("p", "problem", `${field.name} needs ${ADVICE[field.kind]}.`));
+    result.replaceChildren(element("p", "problem", `${field.name} ${advice(field)}.`));
     applied.replaceChildren();
   }
 
   function update() {
     const values = inputs.map(readValue);
     values.forEach((value, at) => {
-      const note = value === undefined ? `needs ${ADVICE[model.fields[at].kind]}` : doubt(value, at);
+      const note = value === undefined ? advice(model.fields[at]) : doubt(value, at);
       inputs[at].setAttribute("aria-invalid", value === undefined);
       document.getElementById(`note-${at}`).textContent = value === null ? "" : note;
     });
