@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Matches = dict[Field, LevelMatch]
 
 _LEAST_EXPONENT = -300  # PostgreSQL raises an error where a result underflows
+_LEAST_WEIGHT = 1e-100  # likewise
 
 
 def to_sql(kb: KnowledgeBase, table: str, dialect: str, schema: str | None = None) -> str:
@@ -109,7 +110,7 @@ def _scoring_step(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> Step:
         terms += [
             f"{_term(rule, weight, matches, sql)}  -- {rule}\n    "
             for rule, weight in zip(kb.rules, weights, strict=True)
-            if weight
+            if abs(weight) > _LEAST_WEIGHT
         ]
         scores.append(f"{grouped(terms, '+ ')} AS score{k}")
     return Step("step_scores", [*scores, f"{_caution(kb, matches, sql)} AS caution"])
