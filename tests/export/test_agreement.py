@@ -17,12 +17,12 @@ from tests.strategies import bases_with_rows
 AGE = Field("age", Kind.NUMBER)
 
 
-def assert_agrees(engine, kb, frame, **options):
+def assert_agrees(engine, kb, frame, cautions=None, **options):
     results, expected = engine(kb, frame, **options), kb.predict_proba(frame)
     found = results[[f"p_{name}" for name in kb.class_names]].to_numpy(float)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
     assert results.columns[-1] == "caution"
-    assert results["caution"].tolist() == kb.cautions(frame).tolist()
+    assert results["caution"].tolist() == (cautions or kb.cautions(frame).tolist())
     # Where two actions are within rounding of each other, either is right.
     risks = np.sort(kb.losses.risks(expected) if kb.losses else -expected)
     is_clear = risks[:, 1] - risks[:, 0] > 1e-9
@@ -152,10 +152,12 @@ def test_columns_named_like_the_target_and_the_exports_own_names(engine):
     assert_agrees(engine, kb, pd.DataFrame(np.eye(len(names)), columns=names))
 
 
-def test_a_column_of_fifty_thousand_levels(engine):
+def test_a_column_of_fifty_thousand_levels(engine, python):
     field = Field("x", Kind.CATEGORY, tuple(f"town {at}" for at in range(50_000)))
     kb = base_of(Levels(field, ("town 7",)), Levels(field, ("town 8", "town 49999"), True))
-    assert_agrees(engine, kb, pd.DataFrame({"x": ["TOWN 7", "town 8", "town 9", "new", None]}))
+    frame = pd.DataFrame({"x": ["TOWN 7", "town 8", "town 9", "new", None]})
+    # SQL and PMML do not list so many levels, and so cannot tell that one is unseen.
+    assert_agrees(engine, kb, frame, None if engine is python else ["", "", "", "", "x"])
 
 
 def test_thousands_of_rules(engine):

@@ -11,10 +11,11 @@ from steelyard import InputError, KnowledgeBase, RuleClassifier, read_table
 from steelyard.consult.replies import read_reply
 from steelyard.decisions import make_losses
 from steelyard.export import points_card, to_pmml, to_python
-from steelyard.knowledge import Interval, Rule
+from steelyard.knowledge import Interval, Levels, Rule
 from steelyard.report.form import form_model
 from steelyard.tables import Field, Kind
 from steelyard.tables.notation import Notation
+from tests.export.test_agreement import assert_agrees, base_of, each_level
 
 MASS = Field("mass", Kind.NUMBER, usual=(0, 130), notation=Notation("kg", ","))
 KB = KnowledgeBase((0, 1), (0, -2), [Rule([Interval(MASS, 0.9)], (0, 2), shares=[0.5])])
@@ -75,3 +76,47 @@ def test_no_export_lists_a_rare_level(data_folder):
     words = set(re.findall(r"\w+", " ".join(map(str, texts))))
     assert len(rare) > 50
     assert not [name for name in rare if name in words - set(re.findall(r"\w+", str(kb)))]
+
+
+def test_of_very_many_levels_only_those_in_rules_are_listed(engine):
+    doctor = Field("doctor", Kind.CATEGORY, tuple(f"Name{n}" for n in range(101)))
+    kb = base_of(Levels(doctor, ("Name7",)), Levels(doctor, ("Name8",), negated=True))
+    for text in (kb.to_sql("t"), to_pmml(kb)):
+        assert set(re.findall(r"name\d+", text.lower())) == {"name7", "name8"}
+    frame = pd.DataFrame({"doctor": ["Name7", " NAME8", "Name9", None]})
+    assert_agrees(engine, kb, frame)
+
+
+def test_a_long_scale_still_tells_low_levels_from_unknown_ones(engine):
+    grade = Field("grade", Kind.ORDERED, tuple(f"g{n}" for n in range(101)))
+    kb = replace(KB, rules=[Rule([Interval(grade, 99)], (0, 2), shares=[0.5])], inputs=("grade",))
+    assert_agrees(engine, kb, pd.DataFrame({"grade": ["g0", "g100", "off"]}))
+
+
+@pytest.mark.parametrize("cells", [[1, 2, 3, 9, 4], [1.0, 9.0, None], ["1", "01", "low", "3"]])
+def test_a_bare_code_scores_as_its_label(engine, cells):
+    labels = Notation(labels=(("1", "low"), ("2", "high"), ("3", "low"), ("9", "refused")))
+    pain = Field("pain", Kind.CATEGORY, ("3", "high", "low"), ("refused",), notation=labels)
+    kb, frame = each_level(pain), pd.DataFrame({"pain": cells})
+    assert kb.conform(frame)["pain"].values[0] == pain.level_codes["low"]
+    assert_agrees(engine, kb, frame)
+
+
+def with_precision(precision):
+    return base_of(Interval(replace(MASS, notation=Notation(precision=precision)), 0.9))
+
+
+def test_a_version_1_model_takes_singles_bit_for_bit(duckdb):
+    kb, frame = with_precision("binary"), pd.DataFrame({"mass": np.float32([0.9])})
+    assert kb.predict_proba(frame)[0, 1] < 0.5
+    assert_agrees(duckdb, kb, frame, types={"mass": "REAL"})
+    exec(to_python(kb), module := {})
+    assert module["predict_proba"]({"mass": np.float32(0.9)})["yes"] < 0.5
+
+
+@pytest.mark.parametrize("name", ["python", "postgresql", "duckdb"])
+def test_a_widened_single_meets_its_cut(request, name):
+    masses = [float(np.float32(0.9)), 0.89999998, 0.0, 1e-60, 1e60, np.inf, None]
+    kb, frame = with_precision("single"), pd.DataFrame({"mass": masses})
+    assert kb.predict_proba(frame)[0, 1] == 0.5
+    assert_agrees(request.getfixturevalue(name), kb, frame)

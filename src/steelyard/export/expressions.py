@@ -78,6 +78,9 @@ def level(name: str, plain: str, match: LevelMatch) -> Element:
     unseen = match.unseen
     found = lookup(plain, match.respelt, "string", defaultValue=unseen) if match.respelt else unseen
     respelt = apply("if", apply("matches", reference(plain), "."), found)
+    if match.labelled:
+        labelled = lookup(name, match.labelled, "string")
+        respelt = apply("if", _among(name, match.labelled), labelled, respelt)
     return _if_known(name, apply("if", _among(name, match.exact), reference(name), respelt))
 
 
@@ -115,7 +118,7 @@ def degree(rule: Rule, values: Mapping[str, str], matches: Mapping[Field, LevelM
 def caution(field: Field, name: str, match: LevelMatch | None, may_be_missing: bool) -> Element:
     """A comma and the column's name if its value, in the field `name`, is in doubt."""
     faults = [] if may_be_missing else [apply("isMissing", reference(name))]
-    if match:
+    if match and match.is_whole:
         faults.append(_among(name, [match.unseen]))
     elif field.usual:
         low, high = field.usual

@@ -8,6 +8,7 @@ from steelyard.knowledge.cautions import columns_judged_missing
 from steelyard.knowledge.portable import (
     class_weights,
     compares_levels,
+    labelled_levels,
     level_degrees,
     named_levels,
     scale_notes,
@@ -89,16 +90,22 @@ def _losses(kb: KnowledgeBase) -> str:
 
 
 def _reader(field: Field) -> str:
+    reader = _plain_reader(field)
+    if field.notation.precision == "binary":
+        reader = f"_bit_for_bit({reader})"
     if not field.missing:
-        return _plain_reader(field)
+        return reader
     codes = field.missing if field.kind.has_levels else tuple(field.gap_values)
-    return f"_with_gaps({_plain_reader(field)}, {codes!r}, {field.gap_words!r})"
+    return f"_with_gaps({reader}, {codes!r}, {field.gap_words!r})"
 
 
 def _plain_reader(field: Field) -> str:
     if not field.kind.has_levels:
-        return "_days" if field.kind is Kind.DATE else "_number"
+        number = "_single" if field.notation.precision == "single" else "_number"
+        return "_days" if field.kind is Kind.DATE else number
     options = ["boolean=True"] if field.kind is Kind.BOOLEAN else []
+    if labels := labelled_levels(field):
+        options.append(f"labels={ {code: str(level) for code, level in labels.items()}!r}")
     levels = (repr(str(level)) for level in field.with_gap_levels.levels)
     return f"_levels({', '.join([*levels, *options])})"
 

@@ -4,6 +4,7 @@ Its source, less this docstring, is copied into each export, so it uses only the
 """
 
 import math
+from array import array
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -31,13 +32,28 @@ def _plain(text: str) -> str | float:
     return float(form) if is_code else form
 
 
+def _is_narrow(value: Any) -> bool:
+    return str(getattr(value, "dtype", "")) in ("float16", "float32")
+
+
+def _bit_for_bit(reader: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: reader(float(value) if _is_narrow(value) else value)
+
+
 def _number(value: Any) -> float:
     """A gap is NaN, which fails every comparison."""
     if _is_gap(value):
         return math.nan
-    if str(getattr(value, "dtype", "")) in ("float16", "float32"):
+    if _is_narrow(value):
         value = str(value)  # the shortest decimal that it stands for
     return value / timedelta(days=1) if isinstance(value, timedelta) else float(value)
+
+
+def _single(value: Any) -> float:
+    """A number that equals a single-precision value is the shortest decimal that rounds to it."""
+    number = _number(value)
+    decimals = (float(f"{number:.{digits}g}") for digits in range(1, 10))
+    return next((short for short in decimals if array("f", [short])[0] == number), number)
 
 
 def _days(value: Any) -> float:
@@ -48,7 +64,7 @@ def _days(value: Any) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
 
 
-def _levels(*levels: str, boolean: bool = False) -> Callable[[Any], Any]:
+def _levels(*levels: str, boolean: bool = False, labels: Any = ()) -> Callable[[Any], Any]:
     """A reader that gives a value's level, None for a gap, or `_UNSEEN`."""
     exact, sharing = set(levels), Counter(map(_plain, levels))
     respelt: dict[Any, str] = {_plain(x): x for x in levels if sharing[_plain(x)] == 1}
@@ -60,6 +76,8 @@ def _levels(*levels: str, boolean: bool = False) -> Callable[[Any], Any]:
         if isinstance(value, bool):
             value = str(value).lower()
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if text in labels and text not in exact:
+            return labels[text]
         return text if text in exact else respelt.get(_plain(text), _UNSEEN)
 
     return read

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # The three groups, joined, are a code such as 007.50 without its idle zeros.
 CODE_PATTERN = r"^(-?)0*([0-9]+)(?:([.][0-9]*[1-9])0*|[.]0*)?$"
 SPACES_PATTERN = "[\\s\xa0]+"
+_LEVELS_WORTH_LISTING = 100
 
 
 def class_weights(kb: KnowledgeBase) -> np.ndarray:
@@ -100,13 +101,16 @@ def unlike(name: str, taken: Container[str]) -> str:
 class LevelMatch:
     """How to find a text's level with no more than lower-casing and trimming.
 
-    A text in `exact` stands as it is. Any other is made plain and looked up in `respelt`.
-    If it is not there, it becomes `unseen`.
+    A text in `exact` stands as it is, and a code in `labelled` for its level. Any other is made
+    plain and looked up in `respelt`. If it is not there, it becomes `unseen`. Unless the match
+    `is_whole`, so do the levels that it leaves out.
     """
 
     exact: tuple[str, ...]
+    labelled: dict[str, str]
     respelt: dict[str, str]
     unseen: str
+    is_whole: bool
 
     @property
     def has_codes(self) -> bool:
@@ -114,18 +118,45 @@ class LevelMatch:
 
 
 def level_matches(kb: KnowledgeBase) -> dict[Field, LevelMatch]:
-    """A match for each column of levels. It finds the levels, and the codes for a gap."""
-    return {field: _match(field.with_gap_levels) for field in kb.fields if field.kind.has_levels}
+    """A match for each column of levels. Of very many, it finds only those that scoring needs."""
+    needed = {field: set(field.missing) for field in kb.fields if field.kind.has_levels}
+    for c, share in {t for r in kb.rules for t in zip(r.conditions, r.shares, strict=True)}:
+        if c.field.kind.has_levels:
+            whole_scale = share and compares_levels(c)  # to tell what is off it
+            needed[c.field].update(c.field.levels if whole_scale else named_levels(c))
+    return {field: _match(field, levels) for field, levels in needed.items()}
 
 
-def _match(field: Field) -> LevelMatch:
-    texts = [*field.levels, *(TRUTH_CODES if field.kind is Kind.BOOLEAN else ())]
+def _match(field: Field, needed: set[str]) -> LevelMatch:
+    full = field.with_gap_levels
+    is_short = len(full.levels) <= _LEVELS_WORTH_LISTING
+    listed = {level: None for level in full.levels if is_short or level in needed}
+    texts = [*listed, *(TRUTH_CODES if field.kind is Kind.BOOLEAN else ())]
     forms = sorted({form for text in texts for form in _plain_forms(text)})
-    # The library says what each form means. Padding keeps it from matching a level exactly.
+    # Padding keeps a form from matching a level exactly.
+    respelt = _meanings({form: f"{form} \t" for form in forms}, full)
+    return LevelMatch(
+        tuple(listed),
+        {code: level for code, level in labelled_levels(field).items() if level in listed},
+        {form: level for form, level in respelt.items() if level in listed},
+        unlike("(other)", full.level_codes),
+        is_whole=len(listed) == len(full.level_codes),
+    )
+
+
+def labelled_levels(field: Field) -> dict[str, str]:
+    """The level of each SPSS or Stata code, also as a column of floats would spell the code."""
+    full, labels = field.with_gap_levels, dict(field.notation.labels)
+    labels = {code: label for code, label in labels.items() if code not in full.level_codes}
+    floats = {f"{c}.0": label for c, label in labels.items() if c.removeprefix("-").isdecimal()}
+    return _meanings(floats | labels, full)
+
+
+def _meanings(texts: dict[str, str], field: Field) -> dict[str, str]:
+    """Each text replaced by the level that the library takes it for, if there is one."""
     with collect_notices():
-        codes = conform_values(pd.Series([f"{form} \t" for form in forms], dtype=object), field)
-    found = {f: field.levels[c] for f, c in zip(forms, codes, strict=True) if 0 <= c < field.unseen}
-    return LevelMatch(field.levels, found, unlike("(other)", field.level_codes))
+        codes = conform_values(pd.Series(list(texts.values()), dtype=object), field)
+    return {k: field.levels[c] for k, c in zip(texts, codes, strict=True) if 0 <= c < field.unseen}
 
 
 def _plain_forms(level: str) -> set[str]:

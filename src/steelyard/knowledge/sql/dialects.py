@@ -42,6 +42,12 @@ class Dialect:
     """In the templates, {x} is a cell. Numbers and dates, in days since 1970, become doubles."""
 
     as_number: str
+    as_binary = ""  # a number with no conversion of singles, if that differs from `as_number`
+    # A double that equals a single becomes the decimal that the single stands for.
+    rewidened = (
+        "CASE WHEN abs({x}) NOT BETWEEN 1.5e-45 AND 3.4e38 THEN {x}\n"
+        "    WHEN {x}::float4 = {x} THEN {x}::float4::text::float8 ELSE {x} END"
+    )
     as_days: str
     as_text = "CAST({x} AS TEXT)"
     as_plain: str
@@ -99,6 +105,7 @@ class SQLite(Dialect):
         "    THEN round((julianday(trim({x})) - 2440587.5) * 86400000) / 86400000\n"
         "    ELSE json_extract('0', 'Not an ISO date: ' || {x}) END"
     )
+    rewidened = "{x}"  # SQLite has no single precision
     as_text = "CAST({x} AS TEXT) COLLATE BINARY"
     as_plain = (
         "lower(trim(replace(replace(replace(replace(replace(replace({x},\n      char(9), ' '), "
@@ -157,6 +164,7 @@ class PostgreSQL(Dialect):
 
 class DuckDB(Dialect):
     _unless_blank = "CASE WHEN typeof({x}) <> 'VARCHAR' OR trim({x}::VARCHAR) <> '' THEN {x} END"
+    as_binary = f"nullif(({_unless_blank})::DOUBLE, 'NaN'::DOUBLE)"
     # By way of text, a single-precision value becomes the decimal that it stands for.
     as_number = (
         "nullif(CASE WHEN typeof({x}) = 'FLOAT' THEN {x}::VARCHAR::DOUBLE\n"

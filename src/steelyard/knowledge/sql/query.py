@@ -58,6 +58,8 @@ def _reading_steps(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> list[St
         value = f"step_cells.{name}"
         if field in matches:
             value = _level(value, matches[field], sql)
+        elif field.kind is Kind.NUMBER and field.notation.precision == "single":
+            value = sql.rewidened.format(x=value)
         matched.append(f"{value} AS {name}")
     steps = [Step("step_cells", cells), Step("step_levels", matched)] if cells else []
     if any(field.missing for field in kb.fields):
@@ -67,6 +69,8 @@ def _reading_steps(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> list[St
 
 def _read(cell: str, field: Field, sql: Dialect) -> str:
     reader = {Kind.NUMBER: sql.as_number, Kind.DATE: sql.as_days}.get(field.kind, sql.as_text)
+    if field.kind is Kind.NUMBER and field.notation.precision == "binary":
+        reader = sql.as_binary or reader
     words = list(map(sql.text, field.gap_words))
     return _null_if(f"trim({sql.as_text.format(x=cell)})", words, reader.format(x=cell))
 
@@ -90,8 +94,9 @@ def _level(cell: str, match: LevelMatch, sql: Dialect) -> str:
     """The cell's level, NULL for blank text, or the mark of an unseen level."""
     plain = sql.plain_code(cell) if match.has_codes else sql.as_plain.format(x=cell)
     pairs = (f" WHEN {sql.text(a)} THEN {sql.text(b)}" for a, b in match.respelt.items())
+    codes = (f" WHEN {cell} = {sql.text(a)} THEN {sql.text(b)}" for a, b in match.labelled.items())
     return (
-        f"CASE WHEN {_among(cell, match.exact, sql)} THEN {cell} ELSE\n"
+        f"CASE WHEN {_among(cell, match.exact, sql)} THEN {cell}{''.join(codes)} ELSE\n"
         f"    CASE coalesce({plain}, '')\n"
         f"    WHEN '' THEN NULL{''.join(pairs)} ELSE {sql.text(match.unseen)} END END"
     )
@@ -121,7 +126,7 @@ def _caution(kb: KnowledgeBase, matches: Matches, sql: Dialect) -> str:
     for field in kb.fields:
         cell = identifier(field.name)
         faults = [] if field.name in judged else [f"{cell} IS NULL"]
-        if field in matches:
+        if field in matches and matches[field].is_whole:
             faults.append(f"{cell} = {sql.text(matches[field].unseen)}")
         elif field.usual:
             faults.append(f"{cell} NOT BETWEEN {' AND '.join(map(sql.number, field.usual))}")
