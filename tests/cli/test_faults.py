@@ -69,7 +69,7 @@ def test_tiny_weights_give_the_rules_of_equal_ones(cli, data_folder):
         ("--max-conditions", HUGE, "1,000,000,000"),
         ("--folds", 10**9, "1,000"),
         ("--header-row", HUGE, "1000000000"),
-        ("--resamples", 10**9, "10,000"),
+        ("--resamples", 10**9, "1,000"),
     ],
 )
 def test_a_count_past_its_limit_is_refused(cli, data_folder, option, value, limit):

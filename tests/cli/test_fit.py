@@ -85,7 +85,8 @@ def test_weights_groups_and_a_test_file(fit, cli):
     outcome = fit("--n-rules 2 --test new.csv --weights w --groups home --ignore town")
     assert re.search("100 rows in 25 groups, .*worth 80 cases", outcome.out)
     assert "of the test table" in outcome.out and "odds ratio" in outcome.out
-    assert "share 1 group" in outcome.err and not {"w", "home"} & set(saved().inputs)
+    assert "Left out 4 test rows: their group" in outcome.err
+    assert not {"w", "home"} & set(saved().inputs)
 
 
 def test_the_reports_command_repeats_the_study(fit, cli, tmp_path):

@@ -120,3 +120,32 @@ def test_replies(field, text, reply):
 def test_unclear_replies_are_not_guessed(field, text):
     with pytest.raises(InputError):
         read_reply(field, text)
+
+
+USUAL_AGE = Field("age", Kind.NUMBER, usual=(20, 90))
+BY_AGE = KnowledgeBase(("no", "yes"), (0, -1), [Rule([Graded(USUAL_AGE, 40, 80)], (0, 2))])
+CAUTION = "Caution: age = 450 is out of range (usually 20 to 90)."
+
+
+@pytest.mark.parametrize(("typed", "decision"), [("450\ny\n", "yes"), ("450\nn\n45\n", "no")])
+def test_a_person_confirms_an_unusual_answer(consult, monkeypatch, typed, decision):
+    monkeypatch.setattr("steelyard.cli.consult._has_person", lambda: True)
+    before, after = consult(typed=typed, kb=BY_AGE).out.split("Keep it? (y/n)")
+    assert CAUTION in before and (CAUTION in after) == (decision == "yes")
+    assert after.endswith(f"Decision: {decision}\n")
+
+
+def test_a_script_is_cautioned_but_not_asked(consult):
+    out = consult(typed="450\n", kb=BY_AGE).out
+    assert CAUTION in out and "Keep it?" not in out and out.endswith("Decision: yes\n")
+
+
+@pytest.mark.parametrize(
+    ("age", "cautions"), [(450, [CAUTION]), ("", ["Caution: age is unknown."]), (45, [])]
+)
+def test_explain_cautions_a_doubtful_row(cli, tmp_path, age, cautions):
+    BY_AGE.save(model := tmp_path / "model.json")
+    (rows := tmp_path / "rows.csv").write_text(f"age,town\n{age},a\n50,b\n")
+    outcome = cli("explain", model, rows, "--row", "1")
+    assert outcome.status == 0
+    assert [line for line in outcome.out.splitlines() if "Caution" in line] == cautions

@@ -1,9 +1,12 @@
 """The form that scores a case, as a browser shows it."""
 
+import json
 import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given
 
 from steelyard import KnowledgeBase
@@ -12,7 +15,11 @@ from steelyard.knowledge.spelling import format_value
 from steelyard.report.page import render_form
 from steelyard.tables import Field, Kind, conform_table
 from steelyard.tables.notation import Notation
+from tests.report import test_page
+from tests.report.test_page import AWKWARD
 from tests.strategies import bases_with_rows
+
+frame, study, report = test_page.frame, test_page.study, test_page.report  # fixtures
 
 # Types each row's cells, choosing a level by its text as a person would, and reads the answer.
 FILL_IN = """rows => rows.map(cells => {
@@ -77,3 +84,20 @@ def test_typed_values_follow_the_models_notation(page):
     ]:
         page.fill("#field-0", text)
         assert page.inner_text("#note-0") == note
+
+
+def test_typing_scores_the_case_and_doubtful_text_does_not(page, report, study):
+    page.goto(report.as_uri())
+    case = {"age": 61.5, "<i>ward</i>": AWKWARD[0], "doctor": "new", "income": None, "seen": None}
+    page.get_by_role("textbox", name="age").press_sequentially("61,5")
+    page.get_by_role("combobox", name="ward").select_option(label=AWKWARD[0])
+    page.get_by_role("combobox", name="doctor").select_option("other")
+    shown = json.loads(page.get_attribute("#result", "data-probabilities"))
+    assert shown == pytest.approx(study.knowledge_base.predict_proba(pd.DataFrame([case]))[0])
+    assert "IF age >= 60" in page.inner_text("#applied")
+    for name, text in [("income", "25,000"), ("income", "0x10"), ("seen", "2021-02-30")]:
+        page.get_by_role("textbox", name=name).fill(text)
+        assert f"{name} needs a" in page.inner_text("#result")
+        assert page.get_attribute("#result", "data-probabilities") is None
+        page.get_by_role("button", name="Clear").click()
+        page.wait_for_selector(".untouched")
