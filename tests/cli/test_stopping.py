@@ -101,12 +101,11 @@ def test_a_signal_while_writing_leaves_no_scratch(start, model, tmp_path, name, 
     (tmp_path / output).write_text("earlier")
     first = """
 import time
-from steelyard.tables import writing
-def stall(frames, as_tables=writing._as_tables):
-    yield next(as_tables(frames))
+from steelyard.cli import predict
+def stall(*scored):
     open("stalled", "w").close()
     time.sleep(20)
-writing._as_tables = stall"""
+predict._labels = stall"""
     process = start("predict", model, "-", "-o", output, first=first)
     with process:
         process.stdin.write("age\n50\n60\n")
