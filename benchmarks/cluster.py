@@ -23,8 +23,8 @@ from distributed import Client, wait
 from benchmarks.protocol import best_seconds, print_table
 from benchmarks.tables import planted_table
 from steelyard import KexClassifier, RuleClassifier
-from steelyard.cluster.connecting import local_cluster
-from steelyard.cluster.rows import FEW_BLOCKS, ClusterRows
+from steelyard.engine.dask._rows import FEW_BLOCKS, ClusterRows
+from steelyard.engine.dask.connecting import local_cluster
 from steelyard.errors import Notice
 
 ROWS_PER_FILE = 500_000

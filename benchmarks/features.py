@@ -20,7 +20,7 @@ from benchmarks.protocol import best_seconds, folds, print_table, read_tables
 from steelyard import features
 from steelyard.distances import Space, log_kernel_sums, nearest
 from steelyard.errors import collect_notices
-from steelyard.features.trials import make_trial
+from steelyard.features._trials import make_trial
 from steelyard.tables import make_dataset, make_table
 
 KEPT = (1, 2, 3, 5, 8, 13)

@@ -12,14 +12,14 @@ from benchmarks import protocol
 from benchmarks.protocol import best_seconds, print_table, read_tables
 from steelyard import KexClassifier
 from steelyard.discretize import make_discretizer
+from steelyard.engine.bitsets import popcount
+from steelyard.engine.training import rows_in_memory
 from steelyard.errors import collect_notices
-from steelyard.induction.bitsets import popcount
-from steelyard.induction.kex.acceptance import Admissible
-from steelyard.induction.kex.counting import count_conjunctions
-from steelyard.induction.kex.search import Settings, enumerate_bases
-from steelyard.induction.kex.terms import CodedRows, code_rows
-from steelyard.induction.training import rows_in_memory
 from steelyard.kernels import kernel
+from steelyard.kex._counting import count_conjunctions
+from steelyard.kex.acceptance import Admissible
+from steelyard.kex.search import Settings, enumerate_bases
+from steelyard.kex.terms import CodedRows, code_rows
 from steelyard.tables import make_dataset
 
 # Rules of length 1, 2 and 3, and training errors with max_length 1, 2 and 3.

@@ -17,11 +17,12 @@ from benchmarks.peers import light_gbm, risk_score, with_categories
 from benchmarks.protocol import best_seconds, print_table, silence_warnings
 from benchmarks.tables import planted_table
 from steelyard import RuleClassifier
-from steelyard.induction.additive import pairs, sums
-from steelyard.induction.additive.layout import make_layout
-from steelyard.induction.additive.terms import make_candidate
-from steelyard.induction.coding import make_codebooks
-from steelyard.induction.training import rows_in_memory
+from steelyard.engine.coding import make_codebooks
+from steelyard.engine.families import Classes
+from steelyard.engine.training import rows_in_memory
+from steelyard.rules import _pairs, _sums
+from steelyard.rules._layout import make_layout
+from steelyard.rules._terms import make_candidate
 from steelyard.tables import make_dataset
 
 
@@ -105,13 +106,13 @@ def kernels() -> None:
     """The histogram and popcount kernels alone, on one thread and one block."""
     training = rows_in_memory(make_dataset(*planted_table(32_768)), n_jobs=1)
     layout = make_layout(make_codebooks(training), ())
-    (block,) = training.rows.map(sums.code_block, layout, (), {}).map(sums.FoldBlock, None).blocks
-    root, splits = make_candidate([], 3)[None], pairs.list_splits(layout, training.n_rows, 2)
-    base = sums.Base(root[:0], np.zeros((1, 1)))
+    (block,) = training.rows.map(_sums.code_block, layout, (), {}).map(_sums.FoldBlock, None).blocks
+    root, splits = make_candidate([], 3)[None], _pairs.list_splits(layout, training.n_rows, 2)
+    model = _sums.Model(Classes.of(range(2)), root[:0], np.zeros((1, 1)))
     cells = training.n_rows * len(training.fields)
     pair_rows = len(splits) * (len(splits) + 1) / 2 * 2 * training.n_rows
-    histogram = best_seconds(partial(sums.sum_by_cell, block, base, root), 50)
-    popcount = best_seconds(partial(pairs.count_pairs, block, splits, 2), 50)
+    histogram = best_seconds(partial(_sums.sum_by_cell, block, model, root), 50)
+    popcount = best_seconds(partial(_pairs.count_pairs, block, splits, 2), 50)
     print(f"histogram: {histogram / cells * 3e7:.4f} s, scaled to 1,000,000 x 30 codes")
     print(
         f"pairs by popcount: {pair_rows / popcount:.2g} rows a second, building the sets included"

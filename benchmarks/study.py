@@ -16,15 +16,15 @@ from scipy.special import expit
 
 from benchmarks import peers, protocol
 from steelyard import KnowledgeBase, RuleClassifier, run_study
+from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import collect_notices
 from steelyard.knowledge import Rule, parse_conditions
 from steelyard.study import Study, metrics
-from steelyard.study.assessment import RULES, Scores, assess
+from steelyard.study._inference import confirm_weights
+from steelyard.study._trials import try_unseen
 from steelyard.study.baselines import fit_baselines
-from steelyard.study.cases import Given, training_cases
-from steelyard.study.inference import confirm_weights
-from steelyard.study.tally import tally_cases
-from steelyard.tables import make_table
+from steelyard.tables import make_dataset, make_table
+from steelyard.tables.roles import Roles
 
 TRUTH = {"a >= 0.5": 1.0, "b < -1 and c >= 0": -1.2, "d, graded from -1 to 1": 0.8, "e >= 1.5": 0.0}
 BASE = -1.0
@@ -43,20 +43,25 @@ def true_base() -> KnowledgeBase:
     return KnowledgeBase((0, 1), (0, BASE), rules, inputs=tuple("abcde"))
 
 
-def draw(design: str, n_cases: int, rng: np.random.Generator) -> Given:
+def as_rows(roles: Roles, is_survey: bool = False) -> TrainingRows:
+    kind = "survey" if is_survey else "frequency"
+    return rows_in_memory(make_dataset(*roles[:3], weight_kind=kind, groups=roles.groups))
+
+
+def draw(design: str, n_cases: int, rng: np.random.Generator) -> Roles:
     """Made-up cases from `true_base`, as each design would bring them."""
     X = made_up(n_cases, rng)
     X = X.round() if design == "counts" else X
     y = pd.Series((rng.random(n_cases) < true_base().predict_proba(X)[:, 1]).astype(int), name="y")
     if design == "counts":
         counts = X.assign(y=y).value_counts().reset_index()
-        return Given(counts[list("abcde")], counts["y"], counts["count"])
+        return Roles(counts[list("abcde")], counts["y"], counts["count"])
     if design == "survey":
-        return Given(X, y, 1_000 * rng.lognormal(0, 0.8, n_cases))
+        return Roles(X, y, 1_000 * rng.lognormal(0, 0.8, n_cases))
     if design == "groups":  # the worst case: a patient's visits are copies
         visits = np.repeat(np.arange(n_cases), rng.integers(1, 6, n_cases))
-        return Given(X.iloc[visits], y.iloc[visits], None, visits)
-    return Given(X, y)
+        return Roles(X.iloc[visits], y.iloc[visits], None, visits)
+    return Roles(X, y)
 
 
 def weights(_: Path | None, n_runs: int = 300) -> None:
@@ -67,7 +72,7 @@ def weights(_: Path | None, n_runs: int = 300) -> None:
             hits = []
             for seed in range(n_runs):
                 given = draw(design, n_cases, np.random.default_rng(seed))
-                found = confirm_weights(kb, training_cases(given, design == "survey", seed, 1))
+                found = confirm_weights(kb, as_rows(given, design == "survey"))
                 assert found is not None
                 covers = (found["low"] <= truth) & (truth <= found["high"])
                 hits.append(covers.astype(float).where(found["low"].notna()))
@@ -84,9 +89,8 @@ def figures(_: Path | None, n_runs: int = 300) -> None:
 
     def measure(design: str, n_cases: int, seed: int) -> pd.DataFrame:
         given = draw(design, n_cases, np.random.default_rng(seed))
-        cases = training_cases(given, design == "survey", seed, 1)
-        scores = {RULES: Scores.of(tally_cases(kb.predict_proba, cases, kb, seed))}
-        return assess([scores], kb, "test", 1, cases.n_independent).of()
+        rows = as_rows(given, design == "survey")
+        return try_unseen(kb, rows, rows.rows, False, seed).assess(kb, rows, "test").of()
 
     for design in DESIGNS:
         truth = measure(design, 500_000, n_runs)["estimate"]
@@ -155,10 +159,10 @@ def baselines(folder: Path) -> None:
     """The baselines by the protocol of the quality benchmark, to show that they are fair rivals."""
     rows = []
     for name, X, y in protocol.read_tables(folder):
-        cases = training_cases(Given(X, y), False, 0, 1)
+        cases = make_dataset(X, y, weight_kind="frequency")
         for train, test in protocol.folds(y):
-            held = cases.dataset.take(test)
-            for model, predict in fit_baselines(cases.take(train), 0)[0].items():
+            held = cases.take(test)
+            for model, predict in fit_baselines(rows_in_memory(cases.take(train)), 0)[0].items():
                 quality = protocol.quality(y.iloc[test], predict(held.table), held.classes)
                 rows.append({"table": name, "model": model, **quality})
     means = pd.DataFrame(rows).groupby("model", sort=False).mean(numeric_only=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from steelyard.decisions import make_losses
 from steelyard.knowledge import Gap, Graded, Interval, KnowledgeBase, Levels, Rule
+from steelyard.knowledge.decisions import make_losses
 from steelyard.tables import Field, Kind
 from steelyard.tables.columns import BOOLEAN_LEVELS
 from steelyard.tables.dates import format_day
@@ -120,7 +120,7 @@ def probes(kb, field, respelt=False):
     for c in used:
         if isinstance(c, Graded):
             cuts += [c.start, c.end, (c.start + 3 * c.end) / 4]
-    cuts += [scale(field)[0] - 1, scale(field)[-1] + 1, *field.gap_values.values()]
+    cuts += [scale(field)[0] - 1, scale(field)[-1] + 1, *field.missing_values.values()]
     cuts += field.usual or ()
     if field.kind is Kind.DATE:
         on_cuts = [pd.Timestamp(format_day(day)).round("s") for day in cuts]

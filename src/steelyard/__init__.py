@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from steelyard.outputs import OUTPUTS
+
 if TYPE_CHECKING:
     from steelyard.errors import InputError, Notice
-    from steelyard.estimators.kex import KexClassifier
-    from steelyard.estimators.rules import RuleClassifier
+    from steelyard.io import read_table
+    from steelyard.kex.classifier import KexClassifier
     from steelyard.knowledge import KnowledgeBase
+    from steelyard.rules.classifier import RuleClassifier
     from steelyard.study import run_study
-    from steelyard.tables.reading import read_table
 
 __all__ = [
     "InputError",
@@ -24,13 +26,18 @@ __all__ = [
 # Loaded on first use, so that scoring a saved model never pays for the learners' imports.
 _HOMES = {
     "InputError": "errors",
-    "KexClassifier": "estimators.kex",
+    "KexClassifier": "kex.classifier",
     "KnowledgeBase": "knowledge",
     "Notice": "errors",
-    "RuleClassifier": "estimators.rules",
-    "read_table": "tables.reading",
+    "RuleClassifier": "rules.classifier",
+    "read_table": "io",
     "run_study": "study",
 }
+
+OUTPUTS["sql"] = "steelyard.export.sql.query:to_sql"
+OUTPUTS["card text"] = "steelyard.export.card_text:format_card"
+OUTPUTS["report"] = "steelyard.report.page:write_report"
+OUTPUTS["study text"] = "steelyard.report.wording:describe"
 
 
 def __getattr__(name: str) -> Any:

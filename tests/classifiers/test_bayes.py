@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 from steelyard import KnowledgeBase
 from steelyard.classifiers import BinaryBayes, GaussianBayes, MinimumRisk
-from steelyard.classifiers.covariance import Covariance
+from steelyard.classifiers._covariance import Covariance
 from steelyard.errors import InputError, collect_notices
 
 WINE, IRIS = load_wine(return_X_y=True), load_iris(return_X_y=True)

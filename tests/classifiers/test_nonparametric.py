@@ -14,7 +14,7 @@ from sklearn.neighbors import KernelDensity, KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from steelyard.classifiers import NearestNeighbors, ParzenClassifier, PotentialFunctions
-from steelyard.classifiers.expansions import BasisSum
+from steelyard.classifiers._expansions import BasisSum
 from steelyard.errors import InputError, collect_notices
 from steelyard.tables import make_table
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC, LinearSVC
 
 from steelyard.classifiers import GeneralizedPortrait
-from steelyard.classifiers.margins import diameter, hard_margin
+from steelyard.classifiers._margins import diameter, hard_margin
 from steelyard.errors import InputError, collect_notices
 from steelyard.report.portrait import plot_bounds
 from steelyard.report.style import new_figure

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from steelyard import KnowledgeBase
-from steelyard.cli.inputs import Reading, read_training
+from steelyard.cli._inputs import Reading, read_training
 
 HUGE = 10**20
 
@@ -46,7 +46,7 @@ def test_a_test_file_may_lack_the_identifier(cli, visits, tmp_path, dropped):
     outcome = cli("fit", train, "-t", "y", "--test", test, "--no-estimate", "--no-baselines")
     assert outcome.status == 0 and "200 rows in 50 groups" in outcome.out
     assert "Set aside 'patient_id'" in outcome.err
-    assert ("share 1 group" in outcome.err) == (not dropped)
+    assert ("Left out 4 test rows: their group" in outcome.err) == (not dropped)
 
 
 def test_a_number_near_overflow_is_named(cli, data_folder):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from steelyard import KnowledgeBase, read_table
-from steelyard.cli.fit_options import choose_event
+from steelyard.cli._fit_options import choose_event
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_the_time_limit_still_saves_the_model(fit):
         ("--loss 5", "CLASS=NUMBER"),
         ("--loss a:ill=1 --loss b:ill=0,well=1", "finite"),
         ("--miss-cost -1", "cost"),
-        ("--n-rules many", "whole number"),
+        ("--n-rules many", "takes numbers"),
         ("--alpha 0.05", "--alpha needs --method kex"),
         ("--method kex --n-rules 3", "--n-rules needs --method rules"),
         ("--weights town", "must be numbers"),

@@ -11,7 +11,7 @@ import pytest
 
 import steelyard
 from steelyard import KnowledgeBase, RuleClassifier, read_table
-from steelyard.estimators.rule_size import Path as SearchPath
+from steelyard.rules._size import Path as SearchPath
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from steelyard import InputError, KnowledgeBase
-from steelyard.consult.replies import Request, read_reply
+from steelyard.consult.replies import Control, read_reply
 from steelyard.knowledge import Gap, Graded, Levels, Rule
 from steelyard.tables import Field, Kind
 
@@ -107,9 +107,9 @@ def test_many_classes_and_text_that_would_drive_the_terminal(consult):
         (PAIN, "none", "none"),
         (SMOKER, "y", "yes"),
         (SMOKER, "No", "false"),
-        (AGE, "", Request.HELP),
+        (AGE, "", Control.HELP),
         (Field("x", Kind.CATEGORY, ("unknown", "why")), "unknown", "unknown"),
-        (Field("x", Kind.CATEGORY, ("unknown", "why")), "/why", Request.WHY),
+        (Field("x", Kind.CATEGORY, ("unknown", "why")), "/why", Control.WHY),
     ],
 )
 def test_replies(field, text, reply):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steelyard import InputError, KnowledgeBase
-from steelyard.consult import Consultation, bounds
-from steelyard.decisions import make_losses
+from steelyard.consult import Consultation, _bounds
 from steelyard.knowledge import Gap, Graded, Interval, Levels, Rule
+from steelyard.knowledge.decisions import make_losses
 from steelyard.tables import Field, Kind
 from tests.strategies import bases_with_rows, knowledge_bases, probes
 
@@ -34,7 +34,7 @@ def risks(*log_odds):
 @pytest.mark.parametrize("largest_table", [2**20, 8, 1])
 @given(bases_with_rows(n_rows=60), st.lists(st.booleans(), min_size=5, max_size=5))
 def test_the_outlook_holds_whatever_the_other_columns_are(monkeypatch, largest_table, pair, knows):
-    monkeypatch.setattr(bounds, "_LARGEST_TABLE", largest_table)
+    monkeypatch.setattr(_bounds, "_LARGEST_TABLE", largest_table)
     kb, frame = pair
     case = Consultation(kb)
     for field in itertools.compress(kb.fields, knows):

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.datasets import load_iris
 
 from steelyard.discretize import CAIM, MDLP, TSE, ChiMerge, ChiSplit, KexBins
-from steelyard.discretize.merging import pair_statistic
+from steelyard.discretize._merging import pair_statistic
 
 X, Y = load_iris(return_X_y=True)
 

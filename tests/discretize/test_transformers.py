@@ -77,7 +77,7 @@ def test_values_are_pooled_when_the_table_of_counts_would_be_too_large(monkeypat
     monkeypatch.setattr(counts, "_MOST_CELLS", 1)
     values = counts.count_values(np.arange(7.0), np.arange(7), np.ones(7), 12)
     assert values.counts.sum(axis=1).tolist() == [3, 3, 1]
-    assert values.gaps(np.array([1, 2])).tolist() == [[2, 5], [3, 6]]
+    assert values.neighbours(np.array([1, 2])).tolist() == [[2, 5], [3, 6]]
 
 
 @pytest.mark.parametrize("method", [ChiMerge, ChiSplit, MDLP, TSE])

@@ -17,7 +17,7 @@ import psycopg
 import pytest
 
 from steelyard.export import to_pmml, to_python
-from steelyard.knowledge.sql.dialects import identifier
+from steelyard.export.sql._dialects import identifier
 from tests.export.jpmml import evaluate
 from tests.tools import require
 

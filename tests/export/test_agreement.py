@@ -8,8 +8,8 @@ import pytest
 from hypothesis import Phase, given, settings
 
 from steelyard import KnowledgeBase
-from steelyard.decisions import make_losses
 from steelyard.knowledge import Gap, Graded, Interval, Levels, Rule
+from steelyard.knowledge.decisions import make_losses
 from steelyard.tables import Field, Kind
 from steelyard.tables.dates import parse_day
 from tests.strategies import bases_with_rows

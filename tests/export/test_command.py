@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from steelyard import KnowledgeBase, RuleClassifier
-from steelyard.decisions import make_losses
 from steelyard.export import to_pmml, to_python
 from steelyard.knowledge import Interval, Levels, Rule
+from steelyard.knowledge.decisions import make_losses
 from steelyard.tables import Field, Kind
 
 AGE, PAIN = Field("age", Kind.NUMBER), Field("pain", Kind.CATEGORY, ("a\tb\rc", "severe"))

@@ -9,10 +9,10 @@ import pytest
 
 from steelyard import InputError, KnowledgeBase, RuleClassifier, read_table
 from steelyard.consult.replies import read_reply
-from steelyard.decisions import make_losses
 from steelyard.export import points_card, to_pmml, to_python
 from steelyard.knowledge import Interval, Levels, Rule
-from steelyard.report.form import form_model
+from steelyard.knowledge.decisions import make_losses
+from steelyard.report._form import form_model
 from steelyard.tables import Field, Kind
 from steelyard.tables.notation import Notation
 from tests.export.test_agreement import assert_agrees, base_of, each_level

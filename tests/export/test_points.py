@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss, roc_auc_score
 
 from steelyard import InputError, KnowledgeBase
-from steelyard.decisions import make_losses
 from steelyard.errors import collect_notices
 from steelyard.export import points_card
 from steelyard.knowledge import Graded, Interval, Rule
+from steelyard.knowledge.decisions import make_losses
 from steelyard.knowledge.rules import conjunction_degree
 from steelyard.knowledge.spelling import quote
 from steelyard.tables import Field, Kind

@@ -9,9 +9,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from steelyard.errors import InputError
 from steelyard.features import (
+    _distances,
     cluster_features,
     feature_distances,
-    likeness,
     meshalkin_estimates,
     one_normal_p_value,
     statistical_clusters,
@@ -42,7 +42,7 @@ def test_distances_equal_their_definitions(random_table, seed):
 def test_the_matching_for_many_levels_equals_the_one_for_few(monkeypatch):
     X = pd.DataFrame(np.random.default_rng(0).integers([9, 30, 14], size=(90, 3))).astype(str)
     dense = feature_distances(X)
-    monkeypatch.setattr(likeness, "_MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(_distances, "_MOST_DENSE_CELLS", 0)
     pd.testing.assert_frame_equal(feature_distances(X), dense)
 
 

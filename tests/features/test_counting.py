@@ -19,7 +19,7 @@ from steelyard.features import (
     information_between,
     typical_rows,
 )
-from steelyard.features.coding import equal_frequency_cuts
+from steelyard.features._coding import equal_frequency_cuts
 
 seeds = st.integers(0, 9999)
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steelyard.errors import collect_notices
-from steelyard.features import IrreducibleTests, hitting, irreducible, irreducible_tests
+from steelyard.features import IrreducibleTests, _hitting_sets, _irreducible, irreducible_tests
 
 
 def naive_tests(X, y, largest):
@@ -55,7 +55,7 @@ def test_a_capped_search_is_complete_up_to_the_size_it_states(cap, monkeypatch):
     X, y = binary_table(12, 20)
     whole = irreducible_tests(X, y)
     if cap == "steps":
-        monkeypatch.setattr(hitting, "MOST_STEPS", 20_000)
+        monkeypatch.setattr(_hitting_sets, "MOST_STEPS", 20_000)
     with collect_notices() as notes:
         found = irreducible_tests(X, y, max_tests=len(whole) // 2 if cap == "tests" else 10**5)
     assert whole.complete_to is None
@@ -64,14 +64,14 @@ def test_a_capped_search_is_complete_up_to_the_size_it_states(cap, monkeypatch):
 
 
 def test_too_many_difference_rows_lead_to_a_stated_sample(monkeypatch):
-    monkeypatch.setattr(irreducible, "_MOST_WORDS", 50)
+    monkeypatch.setattr(_irreducible, "_MOST_WORDS", 50)
     with collect_notices() as notes:
         assert irreducible_tests(*binary_table(200, 30), max_size=2).sampled
     assert "of the 200 distinct rows" in notes[0]
 
 
 def test_the_ranker_falls_back_to_fewer_rows_rather_than_score_nothing(monkeypatch):
-    monkeypatch.setattr(hitting, "MOST_STEPS", 100_000)
+    monkeypatch.setattr(_hitting_sets, "MOST_STEPS", 100_000)
     ranker = IrreducibleTests().fit(*binary_table(200, 30))
     assert ranker.tests_ and ranker.tests_.sampled
     assert ranker.feature_importances_.any()

@@ -9,9 +9,9 @@ from scipy import optimize, sparse, stats
 
 from steelyard.errors import InputError, Notice
 from steelyard.joint import best_from_sample, best_two_sided
-from steelyard.joint.counting import count_held_out_misses, needed_levels
-from steelyard.joint.dependence import _frontier
-from steelyard.joint.pairs import best_pairs
+from steelyard.joint._counting import count_held_out_misses, needed_levels
+from steelyard.joint._dependence import _frontier
+from steelyard.joint._pairs import best_pairs
 
 
 def simulate(rng, n_cases, shifts, correlation=0.0):

@@ -10,7 +10,7 @@ from steelyard import InputError, KexClassifier, KnowledgeBase
 from steelyard.discretize import CAIM, DISCRETIZERS
 from steelyard.errors import collect_notices
 from steelyard.features import ReliefF
-from steelyard.induction.kex import risk, sizes
+from steelyard.kex import _sizes, risk
 from steelyard.stats import guaranteed_risk
 
 X, Y = load_wine(return_X_y=True, as_frame=True)
@@ -137,7 +137,7 @@ def test_a_class_with_one_row_does_not_take_over():
 
 
 def test_auto_narrows_a_search_that_would_be_slow_and_says_so(monkeypatch):
-    monkeypatch.setattr(sizes, "_AUTO_WORK", (1e6, 100, 100))
+    monkeypatch.setattr(_sizes, "_AUTO_WORK", (1e6, 100, 100))
     flags = np.random.default_rng(0).integers(2, size=(600, 30))
     with collect_notices() as notices:
         model = KexClassifier(n_features=30).fit(flags, flags[:, :3].sum(axis=1) == 2)

@@ -3,7 +3,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 from steelyard import InputError, KexClassifier
-from steelyard.cli.fit_kex import KexOptions, format_risks, make_kex
+from steelyard.cli._fit_kex import KexOptions, format_risks, make_kex
 from steelyard.report.kex import plot_risks
 from steelyard.report.style import new_figure
 

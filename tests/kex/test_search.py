@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from steelyard import InputError, KexClassifier
-from steelyard.estimators import base
-from steelyard.induction.kex import counting, search, sizes
-from steelyard.induction.training import rows_in_memory
+from steelyard.engine import learner as base
+from steelyard.engine.training import rows_in_memory
+from steelyard.kex import _counting, _sizes, search
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 
@@ -146,15 +146,15 @@ def test_blocks_batches_and_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(base, "rows_in_memory", lambda *a: rows_in_memory(*a, rows_per_block=200))
     monkeypatch.setattr(search, "_COUNTS_PER_ROUND", 200)
     monkeypatch.setattr(search, "CANDIDATES_PER_TASK", 30)
-    monkeypatch.setattr(counting, "CANDIDATES_PER_TASK", 30)
-    monkeypatch.setattr(counting, "_ROWS_IN_CACHE", 100)
+    monkeypatch.setattr(_counting, "CANDIDATES_PER_TASK", 30)
+    monkeypatch.setattr(_counting, "_ROWS_IN_CACHE", 100)
     pieces = KexClassifier([2, 3], n_jobs=2).fit(X, y, weights)
     assert pieces.knowledge_base_ == whole.knowledge_base_
     assert pieces.risk_table_.equals(whole.risk_table_)
 
 
 def test_candidates_are_counted_in_advance():
-    assert sizes.most_candidates(np.array([2, 3, 4]), 3).tolist() == [
+    assert _sizes.most_candidates(np.array([2, 3, 4]), 3).tolist() == [
         [2, 5, 9],
         [0, 6, 26],
         [0, 0, 24],
@@ -175,6 +175,6 @@ def test_a_search_that_few_rows_keep_small_is_not_refused():
 
 
 def test_too_many_rules_are_refused(monkeypatch):
-    monkeypatch.setattr(sizes, "MOST_RULES", 1)
+    monkeypatch.setattr(_sizes, "MOST_RULES", 1)
     with pytest.raises(InputError, match="limit of 1 rules"):
         KexClassifier(1, 0.05).fit([["a"], ["b"]] * 10, [0, 1] * 10)

@@ -11,9 +11,9 @@ from hypothesis import given
 from scipy.special import expit, softmax
 
 from steelyard import InputError, KnowledgeBase, Notice
-from steelyard.decisions import make_losses
 from steelyard.knowledge import Rule, parse_conditions
-from steelyard.knowledge.printing import printed_table
+from steelyard.knowledge.decisions import make_losses
+from steelyard.knowledge.printing import align, printed_table
 from steelyard.tables import make_table
 from tests.strategies import bases_with_rows
 
@@ -70,7 +70,7 @@ def test_scores_equal_a_naive_sum_and_the_explanation(pair):
 def test_adding_the_printed_weights_by_hand_is_close_enough(pair):
     kb, rows = pair
     binary, table = len(kb.classes) == 2, kb.conform(rows)
-    weights = np.array([line[1:2] if binary else line[1:] for line in printed_table(kb)[1:]], float)
+    weights = np.array([line[1 : 1 + len(kb.link.scored)] for line in printed_table(kb)[1:]], float)
     totals = np.column_stack([np.ones(len(rows)), *(r.degree(table) for r in kb.rules)]) @ weights
     expected = kb.predict_proba(rows)[:, [kb.event]] if binary else kb.predict_proba(rows)
     np.testing.assert_allclose(
@@ -158,3 +158,7 @@ def test_loading_and_scoring_import_neither_numba_nor_scikit_learn(kb, tmp_path)
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed.split() == ["yes", "set()"]
+
+
+def test_wide_letters_line_up():
+    assert align([["年齢", "1"], ["age", "22"]]) == ["年齢   1", "age   22"]

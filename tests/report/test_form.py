@@ -44,7 +44,9 @@ def typed(column):
     field = column.field
     texts = [*field.levels, "unseen level"]
     spell = (lambda v: texts[v]) if field.kind.has_levels else (lambda v: format_value(field, v))
-    return [None if gap else spell(v) for v, gap in zip(column.values, column.gaps, strict=True)]
+    return [
+        None if gap else spell(v) for v, gap in zip(column.values, column.is_missing, strict=True)
+    ]
 
 
 @given(bases_with_rows())

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from steelyard import InputError, Notice, RuleClassifier, progress
-from steelyard.induction import training
+from steelyard.engine import training
 
 
 def assert_same_base(one, other):

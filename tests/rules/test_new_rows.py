@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logit
 
 from steelyard import InputError, KexClassifier, KnowledgeBase, Notice, RuleClassifier, read_table
-from steelyard.knowledge.scoring import softmax
+from steelyard.knowledge.links import softmax
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,10 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.study import as_rows
 from steelyard.study import baselines
-from steelyard.study.cases import Given, training_cases
 from steelyard.tables import make_table
+from steelyard.tables.roles import Roles
 
 N_NEW = 5_000
 
@@ -16,7 +17,7 @@ N_NEW = 5_000
 def relative_loss(name, X, risks, rival, features):
     """The baseline's expected log loss on new rows, over that of `rival` on `features`."""
     y = np.random.default_rng(1).random(len(X) - N_NEW) < risks[N_NEW:]
-    cases = training_cases(Given(X[N_NEW:], y), True, 0, 1)
+    cases = as_rows(Roles(X[N_NEW:], y), True)
     with baselines.side_by_side():
         own = baselines.fit_baselines(cases, 0)[0][name](make_table(X[:N_NEW]))
     other = rival.fit(features[N_NEW:], y).predict_proba(features[:N_NEW])
@@ -39,8 +40,9 @@ def test_logistic_regression_on_skewed_columns_equals_that_on_logarithms(side):
     assert relative_loss(baselines.LOGISTIC, X, risks, LogisticRegression(), logs) < 1.02
 
 
-def test_a_sample_for_the_baselines_keeps_rare_events_and_their_frequency():
-    cases = training_cases(Given(np.zeros((50_000, 1)), np.arange(50_000) < 22), True, 0, 1)
-    sample = baselines._sample(cases, 5_000).dataset
+def test_a_sample_for_the_baselines_keeps_rare_events_and_their_frequency(monkeypatch):
+    monkeypatch.setattr(baselines, "MOST_ROWS", 5_000)
+    cases = as_rows(Roles(np.zeros((50_000, 1)), np.arange(50_000) < 22), True)
+    sample = baselines._sample(cases)
     assert sample.y.sum() >= 21 and len(sample.y) == pytest.approx(5_000, rel=0.05)
     assert sample.class_totals[1] / sample.weights.sum() == pytest.approx(22 / 50_000, rel=0.1)

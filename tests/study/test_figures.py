@@ -8,12 +8,12 @@ from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
 from steelyard import KnowledgeBase
-from steelyard.decisions import make_losses
-from steelyard.induction.rows import add
+from steelyard.engine.rows import add
+from steelyard.knowledge.decisions import make_losses
+from steelyard.report.wording import name_decision
 from steelyard.study import metrics
+from steelyard.study._tally import N_BATCHES, tally_rows
 from steelyard.study.assessment import RULES, Scores, assess
-from steelyard.study.tally import N_BATCHES, tally_rows
-from steelyard.study.wording import name_decision
 
 
 def predictions(n_rows, n_classes=2, seed=0):

@@ -2,17 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.study import BASE, DESIGNS, TRUTH, draw, true_base
+from benchmarks.study import BASE, DESIGNS, TRUTH, as_rows, draw, true_base
 from steelyard import KnowledgeBase
 from steelyard.errors import collect_notices
 from steelyard.knowledge import Rule, parse_conditions
-from steelyard.study.cases import Given, training_cases
-from steelyard.study.inference import confirm_weights
+from steelyard.study._inference import confirm_weights
 from steelyard.study.stability import times_found
+from steelyard.tables.roles import Roles
 
 
 def base_of(cases, rules, **settings):
-    data = cases.dataset
+    data = cases.header
     made = [Rule(parse_conditions(text, data.table.fields), w) for text, w in rules.items()]
     return KnowledgeBase(tuple(data.classes), (0,) * data.n_classes, made, **settings)
 
@@ -20,7 +20,7 @@ def base_of(cases, rules, **settings):
 def counts_table(counts):
     """`counts[x][y]` cases with each exposure and class."""
     x, y = np.indices(np.shape(counts)).reshape(2, -1)
-    return training_cases(Given(pd.DataFrame({"x": x}), y, np.ravel(counts)), False, 0, 1)
+    return as_rows(Roles(pd.DataFrame({"x": x}), y, np.ravel(counts)), False)
 
 
 @pytest.mark.parametrize("exposed", [[10, 20], [0, 12]])
@@ -62,7 +62,7 @@ def test_intervals_cover_the_true_weights(design):
     kb, truth, hits = true_base(), np.array([BASE, *TRUTH.values()]), []
     for seed in range(150):
         given = draw(design, 200, np.random.default_rng(seed))
-        found = confirm_weights(kb, training_cases(given, design == "survey", seed, 1))
+        found = confirm_weights(kb, as_rows(given, design == "survey"))
         hits.append((found["low"] <= truth) & (truth <= found["high"]))
     assert 0.93 <= np.mean(hits) < 0.995
 
@@ -72,18 +72,18 @@ def test_neither_survey_weights_nor_repeated_visits_add_evidence():
     visits = np.repeat(np.arange(400), 9)
 
     def widths(given, is_survey=False):
-        found = confirm_weights(true_base(), training_cases(given, is_survey, 0, 1))
+        found = confirm_weights(true_base(), as_rows(given, is_survey))
         return (found["high"] - found["low"]).to_numpy()
 
-    plain = widths(Given(X, y))
-    assert np.all(widths(Given(X, y, np.full(400, 1e4)), is_survey=True) >= plain)
-    assert np.all(widths(Given(X.iloc[visits], y.iloc[visits], None, visits)) > 0.85 * plain)
-    assert np.all(widths(Given(X, y, np.full(400, 9))) < 0.4 * plain)
+    plain = widths(Roles(X, y))
+    assert np.all(widths(Roles(X, y, np.full(400, 1e4)), is_survey=True) >= plain)
+    assert np.all(widths(Roles(X.iloc[visits], y.iloc[visits], None, visits)) > 0.85 * plain)
+    assert np.all(widths(Roles(X, y, np.full(400, 9))) < 0.4 * plain)
 
 
 def test_stability_needs_the_same_rows_and_the_same_direction():
     x = np.arange(100)
-    cases = training_cases(Given(pd.DataFrame({"x": x}), x % 2), False, 0, 1)
+    cases = as_rows(Roles(pd.DataFrame({"x": x}), x % 2), False)
     kb = base_of(cases, {"x >= 50": (0, 1), "x >= 5": (0, 1)})
     for text, weight, expected in [
         ("x >= 52", 0.2, [1, 0]),
@@ -93,4 +93,4 @@ def test_stability_needs_the_same_rows_and_the_same_direction():
         ("x >= 15", 1, [0, 0]),  # nearly the same rows covered, but other rows left out
     ]:
         other = base_of(cases, {text: (0, weight)})
-        assert times_found(kb, [other, None], cases).tolist() == expected, text
+        assert times_found(kb, [other, None], cases.gather()).tolist() == expected, text

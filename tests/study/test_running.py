@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import GroupKFold, KFold
 
+from benchmarks.study import as_rows
 from steelyard import InputError, KexClassifier, RuleClassifier, run_study
-from steelyard.study import baselines, dealing, trials
-from steelyard.study.cases import Given, training_cases
+from steelyard.study import _trials, baselines
+from steelyard.study._unseen import hold_rows_back
+from steelyard.tables.roles import Roles
 
 
 def small(**settings):
@@ -88,8 +90,8 @@ def test_rows_held_back_never_reach_the_search(patients):
     frame = patients()
     study = run_study(frame, "death", small(), hold_back=0.25, baselines=False)
     assert [a.kind for a in study.assessments] == ["held back", "folds"]
-    assert (study.cases.n_rows, study.error.n_rows) == (300, 100)
-    seen = frame.index.isin(study.cases.dataset.positions)
+    assert (study.sample.n_rows, study.error.n_rows) == (300, 100)
+    seen = frame.index.isin(study.sample.positions)
     spoiled = frame.assign(age=frame["age"].where(seen, 0))
     again = run_study(spoiled, "death", small(), hold_back=0.25, cross_validate=False)
     assert again.knowledge_base == study.knowledge_base
@@ -98,9 +100,9 @@ def test_rows_held_back_never_reach_the_search(patients):
 
 @pytest.mark.parametrize("share", [0.1, 0.25, 1 / 3, 0.4, 0.5, 0.8])
 def test_the_share_held_back_is_that_of_each_class(share):
-    cases = training_cases(Given(np.zeros((600, 1)), np.arange(600) < 60), False, 0, 1)
-    _, held = dealing.hold_back(cases, share, 0)
-    assert held.dataset.class_totals == pytest.approx(np.array([540, 60]) * share, abs=0.5)
+    cases = as_rows(Roles(np.zeros((600, 1)), np.arange(600) < 60), False)
+    _, held = hold_rows_back(cases, share, 0)
+    assert held.class_totals == pytest.approx(np.array([540, 60]) * share, abs=0.5)
 
 
 def test_a_test_table_is_read_as_the_training_table_was(patients):
@@ -152,8 +154,8 @@ def test_few_groups_give_wide_intervals(patients):
         (lambda t: {"test": t, "hold_back": 0.2}, "not both"),
         (lambda t: {"hold_back": 30}, "between 0 and 1"),
         (lambda t: {"groups": "deth"}, "Did you mean 'death'"),
-        (lambda t: {"cv": 1}, "2 or more"),
-        (lambda t: {"cv": 10**9}, "up to 1,000"),
+        (lambda t: {"cv": 1}, "from 2 to 1,000"),
+        (lambda t: {"cv": 10**9}, "from 2 to 1,000"),
         (lambda t: {"resamples": 10**9}, "from 0 to 1,000"),
         (lambda t: {"model": "kex"}, "RuleClassifier or a KexClassifier"),
         (lambda t: {"report": "no/such/folder.html"}, "does not exist"),
@@ -194,27 +196,25 @@ def test_tiny_tables_get_an_answer(y):
 
 def test_a_large_table_gets_one_split_unless_events_are_few():
     def n_splits(n_events, cv=None):
-        cases = training_cases(
-            Given(np.zeros((30_000, 1)), np.arange(30_000) < n_events), False, 0, 1
-        )
-        splits = dealing.make_splits(cases, cv, 30_000, 0)
-        assert splits[0].test @ cases.dataset.y == pytest.approx(n_events / 5, abs=1)
-        return len(splits)
+        cases = as_rows(Roles(np.zeros((30_000, 1)), np.arange(30_000) < n_events), False)
+        folds = _trials.make_schedule(cases, cv, True, 0, 0).folds
+        assert cases.part(folds[0], 1).class_totals[1] == pytest.approx(n_events / 5, abs=1)
+        return len(folds)
 
-    assert [n_splits(5_000), n_splits(100), n_splits(5_000, cv=5)] == [1, 5, 5]
+    assert [n_splits(5_000), n_splits(100), n_splits(5_000, cv=5)] == [1, 2 * 5, 5]
 
 
 def test_folds_go_by_the_events_however_many_the_rows():
-    cases = training_cases(Given(np.zeros((200_000, 1)), np.arange(200_000) < 22), True, 0, 1)
-    plan = dealing.make_plan(cases, {"cv": None, "seed": 0, "resamples": 0}, True, 200_000)
+    cases = as_rows(Roles(np.zeros((200_000, 1)), np.arange(200_000) < 22), True)
+    plan = _trials.make_schedule(cases, None, True, 0, 0)
     assert plan.n_folds == 5
-    assert sum(split.test @ cases.dataset.y for split in plan.splits) == 2 * 22
+    assert sum(cases.part(fold, 1).class_totals[1] for fold in plan.folds) == 2 * 22
     with pytest.raises(InputError, match="limit is 250 folds and resamples"):
-        dealing.make_plan(cases, {"cv": 1_000, "seed": 0, "resamples": 0}, True, 200_000)
+        _trials.make_schedule(cases, 1_000, True, 0, 0)
 
 
 def test_an_unfinished_repeat_is_left_out(patients, monkeypatch):
-    calls, learn = [], trials._learn
+    calls, learn = [], _trials._try_rules
 
     def learn_seven(*arguments):
         calls.append(1)
@@ -222,7 +222,7 @@ def test_an_unfinished_repeat_is_left_out(patients, monkeypatch):
             raise KeyboardInterrupt
         return learn(*arguments)
 
-    monkeypatch.setattr(trials, "_learn", learn_seven)
+    monkeypatch.setattr(_trials, "_try_rules", learn_seven)
     study = run_study(patients(), "death", small(n_jobs=1), baselines=False)
     assert (study.error.n_repeats, study.error.n_rows, study.interrupted) == (1, 400, True)
 
@@ -253,7 +253,7 @@ def test_ctrl_c_keeps_the_rules_and_the_finished_folds(patients, monkeypatch, re
     # A background job ignores Ctrl-C.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    calls, learn = [], trials._learn
+    calls, learn = [], _trials._try_rules
 
     def learn_until_third(*arguments):
         calls.append(1)
@@ -265,7 +265,7 @@ def test_ctrl_c_keeps_the_rules_and_the_finished_folds(patients, monkeypatch, re
                 raise
         return learn(*arguments)
 
-    monkeypatch.setattr(trials, "_learn", learn_until_third)
+    monkeypatch.setattr(_trials, "_try_rules", learn_until_third)
     study = run_study(patients(), "death", small(n_jobs=1), baselines=False)
     assert study.knowledge_base.rules and (study.error.n_folds, study.error.n_rows) == (2, 160)
     assert study.interrupted

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard.errors import InputError, counted, notify
+from steelyard.errors import InputError, notify
 from steelyard.knowledge import Gap, Levels
 from steelyard.knowledge.spelling import quote
 from steelyard.tables import Column, Field, Kind, Table
@@ -13,7 +13,7 @@ from steelyard.tables import Column, Field, Kind, Table
 MOST_LEVELS = 100
 MOST_CELLS = 1_000_000_000
 # With fewer gaps than this, a column's being blank is no feature.
-_LEAST_GAPS = 5
+_LEAST_MISSING = 5
 # In standard deviations. Further out, a square could overflow.
 _FARTHEST = 1e100
 
@@ -32,7 +32,7 @@ class Feature:
             return column.as_numbers()
         holds = self.condition.degree(column).astype(np.float64)
         if isinstance(self.condition, Levels):
-            holds[column.gaps | (column.values == self.field.unseen)] = np.nan
+            holds[column.is_missing | (column.values == self.field.unseen)] = np.nan
         return holds
 
     def __str__(self) -> str:
@@ -100,10 +100,7 @@ def common_levels(column: Column, weights: np.ndarray) -> list[int]:
     totals = np.bincount(column.values + 1, weights, column.field.unseen + 2)[1:-1]
     codes = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
     if len(codes) > MOST_LEVELS:
-        notify(
-            f"Column {column.name!r} has {counted(len(codes), 'level')}. "
-            f"Only the {MOST_LEVELS} commonest get weights of their own."
-        )
+        notify("many_levels", columns=[column.name], levels_seen=len(codes), most=MOST_LEVELS)
     return codes[:MOST_LEVELS].tolist()
 
 
@@ -115,7 +112,7 @@ def _features_of(column: Column, weights: np.ndarray, every_level: bool) -> Iter
         codes = common_levels(column, weights)
         codes = [max(codes)] if len(codes) == 2 else codes if every_level else codes[1:]
         yield from (Feature(field, Levels(field, (field.levels[c],))) for c in sorted(codes))
-    if weights[column.gaps].sum() >= _LEAST_GAPS:
+    if weights[column.is_missing].sum() >= _LEAST_MISSING:
         yield Feature(field, Gap(field))
 
 
@@ -126,8 +123,8 @@ def _standardise(line: np.ndarray, shares: np.ndarray) -> tuple[float, float] | 
         return None
     mean = line @ shares
     if np.isnan(mean):
-        gaps = np.isnan(line)
-        line[gaps] = mean = np.average(line[~gaps], weights=shares[~gaps])
+        is_missing = np.isnan(line)
+        line[is_missing] = mean = np.average(line[~is_missing], weights=shares[~is_missing])
     line -= mean
     # Squares are taken within the range, where neither huge nor tiny units can spoil them.
     line *= 1 / (high - low)

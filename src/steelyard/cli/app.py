@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import steelyard
-from steelyard.cli.terminal import discard, say, showing_progress
+from steelyard.cli._terminal import discard, say, showing_progress
 from steelyard.errors import InputError
 
 # Each is a module of this package with a `command`. Only the one in use is imported.

@@ -6,8 +6,8 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from steelyard.cli.inputs import DataArgument, Reading, files_of, read_training
-from steelyard.cli.options import (
+from steelyard.cli._inputs import DataArgument, Reading, files_of, read_training
+from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
     TargetOption,
@@ -16,7 +16,7 @@ from steelyard.cli.options import (
     WeightsOption,
     with_option_groups,
 )
-from steelyard.cli.terminal import format_table, show
+from steelyard.cli._terminal import format_table, show
 from steelyard.discretize import DEFAULT_DISCRETIZER, DISCRETIZERS, make_discretizer
 from steelyard.errors import match_name, notify
 from steelyard.files import check_outputs
@@ -67,7 +67,7 @@ def command(
     show("\n\n".join(map(_format_rates, shown)))
     if plot:
         if len(tables) > _MOST_PANELS:
-            notify(f"The plot has the first {_MOST_PANELS} columns. Pick others with --column.")
+            notify("plot_cut_short", most=_MOST_PANELS)
         style.save_figure(bins_figure(dict(list(tables.items())[:_MOST_PANELS])), plot)
 
 

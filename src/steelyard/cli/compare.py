@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.fit_options import parse_loss
-from steelyard.cli.inputs import DataArgument, Reading, files_of, read_training
-from steelyard.cli.options import (
+from steelyard.cli._fit_options import parse_loss
+from steelyard.cli._inputs import DataArgument, Reading, files_of, read_training
+from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
     LossOption,
@@ -18,12 +18,12 @@ from steelyard.cli.options import (
     WeightsOption,
     with_option_groups,
 )
-from steelyard.cli.terminal import INTERRUPTED, say, show
+from steelyard.cli._terminal import INTERRUPTED, say, show
 from steelyard.comparison import METHODS, compare_classifiers
 from steelyard.comparison.running import DEFAULT_SECONDS
-from steelyard.estimators.splitting import MOST_FOLDS
+from steelyard.engine.splitter import MOST_FOLDS
 from steelyard.files import check_outputs, free_name
-from steelyard.tables.writing import check_format, write_table
+from steelyard.io.writing import check_format, write_table
 
 
 @with_option_groups

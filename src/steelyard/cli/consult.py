@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.terminal import printable, say, show
+from steelyard.cli._terminal import printable, say, show
 from steelyard.consult import Consultation, wording
-from steelyard.consult.replies import Request, read_reply, unseen_level
+from steelyard.consult.replies import Control, read_reply, unseen_level
 from steelyard.errors import InputError, collect_notices
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.printing import heading
 from steelyard.tables import Field
 
-_ANSWERS = (Request.UNKNOWN, Request.MISSING, Request.OTHER)
+_ANSWERS = (Control.UNKNOWN, Control.MISSING, Control.OTHER)
 
 
 def command(
@@ -52,7 +52,7 @@ def _assign(case: Consultation, assignment: str) -> None:
         return say(f"Note: no rule uses {name!r}.")
     field = case.field(name)
     reply = read_reply(field, text)
-    if isinstance(reply, Request) and reply not in _ANSWERS:
+    if isinstance(reply, Control) and reply not in _ANSWERS:
         raise InputError(f"{text!r} is not a value of {field.name!r}.")
     return _record(case, field, reply)
 
@@ -64,9 +64,9 @@ def _interview(case: Consultation, exhaustive: bool) -> None:
     while field:
         show(f"\n{wording.probabilities(case)}")
         reply = _ask(case, field)
-        if reply is Request.QUIT:
+        if reply is Control.QUIT:
             return
-        if reply is Request.BACK:
+        if reply is Control.BACK:
             field = case.undo()
         else:
             _record(case, field, reply)
@@ -78,7 +78,7 @@ def _interview(case: Consultation, exhaustive: bool) -> None:
             field = case.next_question(exhaustive)
 
 
-def _ask(case: Consultation, field: Field) -> str | Request:
+def _ask(case: Consultation, field: Field) -> str | Control:
     """Ask until the reply moves the consultation on."""
     while True:
         try:
@@ -88,11 +88,11 @@ def _ask(case: Consultation, field: Field) -> str | Request:
                 raise  # the later lines of a script would answer the wrong questions
             say(str(error))
             continue
-        if reply is Request.WHY:
+        if reply is Control.WHY:
             show(wording.why(case, field))
-        elif reply is Request.HELP:
+        elif reply is Control.HELP:
             show(wording.HELP)
-        elif reply is Request.BACK and not case.n_replies:
+        elif reply is Control.BACK and not case.n_replies:
             say("There is no answer to take back.")
         else:
             return reply
@@ -112,11 +112,11 @@ def _read_line(question: str) -> str:
     return line
 
 
-def _record(case: Consultation, field: Field, reply: str | Request) -> None:
-    if reply is Request.UNKNOWN:
+def _record(case: Consultation, field: Field, reply: str | Control) -> None:
+    if reply is Control.UNKNOWN:
         case.skip(field.name)
-    elif reply is Request.OTHER:
+    elif reply is Control.OTHER:
         with collect_notices():
             case.answer(field.name, unseen_level(field))
     else:
-        case.answer(field.name, None if reply is Request.MISSING else reply)
+        case.answer(field.name, None if reply is Control.MISSING else reply)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.terminal import INTERRUPTED, say, show
+from steelyard.cli._terminal import INTERRUPTED, say, show
+from steelyard.errors import Note
 from steelyard.files import check_outputs, free_name
 
 CREDIT = (
@@ -27,7 +28,7 @@ def command(
     """Run a whole study on a real table, and write its report."""
     from sklearn.datasets import load_breast_cancer
 
-    from steelyard.estimators.rules import RuleClassifier
+    from steelyard.rules.classifier import RuleClassifier
     from steelyard.study import run_study
 
     check_outputs([free_name(folder / _REPORT)])
@@ -41,6 +42,8 @@ def command(
         raise typer.Exit(INTERRUPTED)
     say("Drawing the report...")
     report = free_name(folder / _REPORT)
-    replace(study, notices=(CREDIT, *study.notices)).write_report(report, command="steelyard demo")
+    replace(study, notices=(Note("credit", text=CREDIT), *study.notices)).write_report(
+        report, command="steelyard demo"
+    )
     show("\nOn your own table: steelyard fit DATA --target COLUMN --report study.html")
     show(f"The report is in {report}. Open it in a browser.")

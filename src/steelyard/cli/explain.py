@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import typer
 
-from steelyard.cli.inputs import Reading, read_new
-from steelyard.cli.options import with_option_groups
-from steelyard.cli.terminal import format_table, show
-from steelyard.errors import InputError, counted, notify
+from steelyard.cli._inputs import Reading, read_new
+from steelyard.cli._options import with_option_groups
+from steelyard.cli._terminal import format_table, show
+from steelyard.errors import InputError, notify
 from steelyard.knowledge import KnowledgeBase, printing
-from steelyard.knowledge.portable import doubt_notes
+from steelyard.knowledge.cautions import doubt_notes
 from steelyard.knowledge.spelling import format_value, quote
 from steelyard.tables import Column, Table
 
@@ -55,14 +55,14 @@ def _choose_rows(wanted: list[int] | None, every_row: bool, n_rows: int) -> list
     if wanted and not every_row:
         return wanted
     if not every_row and n_rows > _ROWS_BY_DEFAULT:
-        notify(f"The first {_ROWS_BY_DEFAULT} of {counted(n_rows, 'row')}: see --row and --all.")
+        notify("first_rows_only", most=_ROWS_BY_DEFAULT, rows=n_rows)
         n_rows = _ROWS_BY_DEFAULT
     return list(range(1, n_rows + 1))
 
 
 def _describe(kb: KnowledgeBase, number: int, case: Table, steps: pd.DataFrame) -> str:
     risks = steps[[f"p_{name}" for name in kb.class_names]].to_numpy()
-    shown = [kb.event] if len(kb.classes) == 2 else np.argsort(-risks[-1], kind="stable")
+    shown = [kb.event] if kb.link.ratio else np.argsort(-risks[-1], kind="stable")
     chances = (f"{quote(kb.class_names[k])} {printing.format_percent(risks[-1, k])}" for k in shown)
     decision = f"{'decision' if kb.losses else 'prediction'}: {kb.decide(risks[-1:])[0]}"
     lines = [f"Row {number}: probability of {quote(kb.target)} = {', '.join(chances)}; {decision}"]
@@ -75,7 +75,7 @@ def _describe(kb: KnowledgeBase, number: int, case: Table, steps: pd.DataFrame) 
 
 def _describe_value(column: Column) -> str:
     name, value = quote(column.name), column.values[0]
-    if column.gaps[0]:
+    if column.is_missing[0]:
         return f"{name} is missing"
     if column.kind.has_levels and value == column.field.unseen:
         return f"{name} has a level unseen in training"
@@ -83,8 +83,8 @@ def _describe_value(column: Column) -> str:
 
 
 def _sum_by_hand(kb: KnowledgeBase, steps: pd.DataFrame, risks: np.ndarray) -> str:
-    weights = steps[printing.weight_columns(kb)].to_numpy()
-    decimals = max(map(printing.decimals_needed, (weights, printing.shown_weights(kb))))
+    weights = steps[kb.link.score_names].to_numpy()
+    decimals = max(map(printing.decimals_needed, (weights, kb.scores)))
     texts = [
         f"IF {rule}" + (f" (applies {degree:.0%})" if degree < 1 else "")
         for rule, degree in zip(steps["rule"], steps["degree"], strict=True)
@@ -94,7 +94,7 @@ def _sum_by_hand(kb: KnowledgeBase, steps: pd.DataFrame, risks: np.ndarray) -> s
         [text, *(f"{weight:+z.{decimals}f}" for weight in row)]
         for text, row in zip(texts, [*weights, weights.sum(axis=0)], strict=True)
     ]
-    if len(kb.classes) > 2:
+    if not kb.link.ratio:
         return format_table(["", *map(quote, kb.class_names)], lines)
     odds = ["", *map(printing.format_multiplier, weights[1:, 0]), ""]
     so_far = map(printing.format_percent, [*risks, risks[-1]])

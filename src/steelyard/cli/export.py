@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from steelyard import export
-from steelyard.cli.inputs import Reading, files_of, read_new
-from steelyard.cli.options import with_option_groups
-from steelyard.cli.terminal import say, show
+from steelyard.cli._inputs import Reading, files_of, read_new
+from steelyard.cli._options import with_option_groups
+from steelyard.cli._terminal import say, show
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.export.points import MAX_POINTS
 from steelyard.export.spreadsheet import is_workbook
@@ -88,7 +88,7 @@ def _check_options(kind: str, given: dict[str, tuple[object, ...]]) -> None:
 
 def _measured(card: export.PointsCard, data: str | None, reading: Reading) -> export.PointsCard:
     if data is None:
-        notify("Add --data TABLE to measure what rounding costs in AUC and accuracy.")
+        notify("rounding_not_measured")
         return card
     kb = card.original
     frame = read_new(data, kb.fields, reading, kb.target)

@@ -1,6 +1,5 @@
 """`steelyard fit`: learn rules from a table, and measure their error."""
 
-import re
 import shlex
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,17 +9,11 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
-from steelyard.cli import fit_kex
-from steelyard.cli.cluster import SchedulerOption, training_reader
-from steelyard.cli.fit_options import (
-    RuleOptions,
-    choose_event,
-    number_or_text,
-    parse_loss,
-    refuse_options,
-)
-from steelyard.cli.inputs import DataArgument, Reading, Training, files_of, read_new
-from steelyard.cli.options import (
+from steelyard.cli import _fit_kex
+from steelyard.cli._dask import SchedulerOption, training_reader
+from steelyard.cli._fit_options import RuleOptions, choose_event, parse_loss, refuse_options
+from steelyard.cli._inputs import DataArgument, Reading, Training, files_of, read_new
+from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
     LossOption,
@@ -30,10 +23,11 @@ from steelyard.cli.options import (
     WeightKindOption,
     WeightsOption,
     option,
+    parse_setting,
     with_option_groups,
 )
-from steelyard.cli.terminal import INTERRUPTED, say, show
-from steelyard.errors import collect_notices, loosely, match_name, notify
+from steelyard.cli._terminal import INTERRUPTED, say, show
+from steelyard.errors import collect_notices, loosely, match_name, relay
 from steelyard.files import check_outputs, free_name
 from steelyard.tables import Field, Kind, make_table
 
@@ -96,7 +90,7 @@ def command(
     learning: Learning,
     rules: RuleOptions,
     testing: Testing,
-    kex: fit_kex.KexOptions,
+    kex: _fit_kex.KexOptions,
     reading: Reading,
 ) -> None:
     """Learn rules from a table, and measure their error against four baselines."""
@@ -111,8 +105,7 @@ def command(
                 else _read_test(testing.test, training, reading, learning)
             )
             model = _make_model(training, learning, rules, kex)
-        for notice in notices:
-            notify(notice)
+        relay(notices)
         study = _run(training, model, test, testing)
     if study.interrupted:  # unfinished work replaces no file
         output, report = (path and free_name(path, "-interrupted") for path in (output, report))
@@ -121,8 +114,7 @@ def command(
             study.knowledge_base.save(output)
             say(f"Wrote {output}.")
         if report:
-            noted = (*notices, *study.notices)
-            study = replace(study, notices=noted, other_columns=_columns_named(notices))
+            study = replace(study, notices=(*notices, *study.notices))
             study.write_report(report, command=_command_line(context))
             say(f"Wrote {report}.")
     finally:
@@ -132,11 +124,11 @@ def command(
 
 
 def _make_model(
-    training: Training, learning: Learning, rules: RuleOptions, kex: fit_kex.KexOptions
+    training: Training, learning: Learning, rules: RuleOptions, kex: _fit_kex.KexOptions
 ) -> Any:
     shared = {
         "event": choose_event(*training.outcomes, learning.event),
-        "max_length": number_or_text(learning.max_length),
+        "max_length": parse_setting(learning.max_length, "max_length"),
         "min_support": learning.min_support,
         "loss": parse_loss(learning.miss_cost, learning.loss, training.outcomes[0]),
         "weight_kind": learning.weight_kind.value,
@@ -145,8 +137,8 @@ def _make_model(
         "n_jobs": learning.jobs,
     }
     if learning.method is Method.KEX:
-        return fit_kex.make_kex(kex, **shared)
-    from steelyard.estimators.rules import RuleClassifier
+        return _fit_kex.make_kex(kex, **shared)
+    from steelyard.rules.classifier import RuleClassifier
 
     given = shared | rules.parameters(list(training.X.columns))
     return RuleClassifier(**{name: value for name, value in given.items() if value is not None})
@@ -197,12 +189,7 @@ def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:
 def _show(study: Any) -> None:
     show(str(study))
     if (risks := getattr(study.model, "risk_table_", None)) is not None:
-        show(f"\nHow the size was chosen. {fit_kex.format_risks(risks)}")
-
-
-def _columns_named(notices: list[str]) -> tuple[str, ...]:
-    """The names of columns that were set aside are no cells, and may stand in the report."""
-    return tuple(re.findall(r"^(?:Set aside|Column) '([^']*)'", "\n".join(notices), re.MULTILINE))
+        show(f"\nHow the size was chosen. {_fit_kex.format_risks(risks)}")
 
 
 def _command_line(context: Any) -> str:

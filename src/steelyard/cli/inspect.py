@@ -5,14 +5,14 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from steelyard.cli.inputs import DataArgument, Reading, find_identifiers
-from steelyard.cli.options import with_option_groups
-from steelyard.cli.terminal import format_table, show
+from steelyard.cli._inputs import DataArgument, Reading, find_identifiers
+from steelyard.cli._options import with_option_groups
+from steelyard.cli._terminal import format_table, show
 from steelyard.errors import counted, match_name, notify
+from steelyard.io import Request, read_requested
+from steelyard.io.options import match_names
 from steelyard.tables import Column, Kind, make_table
 from steelyard.tables.dates import format_day
-from steelyard.tables.reading import Request, read_requested
-from steelyard.tables.reading.options import match_names
 
 _LEVELS_SHOWN = 6
 _LEVEL_WIDTH = 24
@@ -33,14 +33,14 @@ def command(
     kept = match_names(reading.keep, names) + ([match_name(target, names)] if target else [])
     identifiers = find_identifiers(frame, kept)
     for name, reason in identifiers.items():
-        notify(f"Learning will set aside {name!r}: {reason}. --keep uses it all the same.")
+        notify("will_set_aside", columns=[name], reason=reason)
     rows = [_describe(column, column.name in identifiers) for column in make_table(frame, None)]
     show(f"{counted(len(frame), 'row')}, {counted(len(names), 'column')}\n")
     show(format_table(["column", "kind", "gaps", "distinct", "values"], rows, left=5))
 
 
 def _describe(column: Column, is_set_aside: bool) -> list[str]:
-    known = column.values[~column.gaps]
+    known = column.values[~column.is_missing]
     distinct, counts = np.unique(known, return_counts=True)
     kind = f"{column.kind} (set aside)" if is_set_aside else str(column.kind)
     if not len(known):

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import joint_options as shared
-from steelyard.cli.inputs import DataArgument, Reading, files_of
-from steelyard.cli.joint_apply import apply
-from steelyard.cli.joint_ask import run_interview
-from steelyard.cli.options import JobsOption, SeedOption, with_option_groups
+from steelyard.cli import _joint_options as shared
+from steelyard.cli._inputs import DataArgument, Reading, files_of
+from steelyard.cli._joint_apply import apply
+from steelyard.cli._joint_options import run_interview
+from steelyard.cli._options import JobsOption, SeedOption, with_option_groups
 from steelyard.files import check_outputs
 from steelyard.joint import Interview, best_from_sample, best_two_sided
 

@@ -11,17 +11,17 @@ import pandas as pd
 import pyarrow as pa
 import typer
 
-from steelyard.cli.cluster import SchedulerOption, Scored, score_on_cluster
-from steelyard.cli.inputs import DataArgument, Reading, files_of
-from steelyard.cli.options import with_option_groups
-from steelyard.errors import notify
+from steelyard.cli._dask import SchedulerOption, Scored, score_on_cluster
+from steelyard.cli._inputs import DataArgument, Reading, files_of
+from steelyard.cli._options import with_option_groups
+from steelyard.errors import notify, summing_notices
 from steelyard.files import check_outputs
+from steelyard.io.streaming import stream_new
+from steelyard.io.writing import check_format, keeps_types, write_table
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing, find_doubts, notify_doubts
 from steelyard.progress import advance, announce
 from steelyard.tables.kinds import level_text
-from steelyard.tables.reading.streaming import stream_new, summing_notices
-from steelyard.tables.writing import check_format, keeps_types, write_table
 
 
 @with_option_groups
@@ -108,7 +108,7 @@ def _make_room(names: list[str], added: list[str]) -> list[str]:
         while name in clashing and new_name in taken:
             new_name += "_input"
         if new_name != name:
-            notify(f"Renamed the input column {name!r} to {new_name!r}.")
+            notify("renamed", columns=[name], name=new_name)
         taken.add(new_name)
         free.append(new_name)
     return free

@@ -7,8 +7,8 @@ import pandas as pd
 import typer
 
 from steelyard import features
-from steelyard.cli.inputs import DataArgument, Reading, files_of, read_training
-from steelyard.cli.options import (
+from steelyard.cli._inputs import DataArgument, Reading, files_of, read_training
+from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
     SeedOption,
@@ -18,13 +18,13 @@ from steelyard.cli.options import (
     WeightsOption,
     with_option_groups,
 )
-from steelyard.cli.terminal import format_table, show
+from steelyard.cli._terminal import format_table, show
 from steelyard.errors import InputError, counted
 from steelyard.features.base import MOST_SHUFFLES
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS
 from steelyard.files import check_outputs
+from steelyard.io.writing import check_format, write_table
 from steelyard.tables.limits import MAX_COLUMNS
-from steelyard.tables.writing import check_format, write_table
 
 _METHOD_HELP = f"Repeat for more. Default: {' and '.join(DEFAULT_METHODS)}. {', '.join(METHODS)}."
 

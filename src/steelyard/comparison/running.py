@@ -3,23 +3,22 @@
 import time
 from collections.abc import Iterable, Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from steelyard import progress
-from steelyard.checks import check_choice, check_positive, make_seed
-from steelyard.classifiers.options import event_losses
-from steelyard.comparison.methods import make_methods
-from steelyard.comparison.results import NOT_RUN, Comparison, Outcome, summarise
-from steelyard.comparison.trials import Problem, Trial
-from steelyard.comparison.worker import OutOfTime, Worker
-from steelyard.errors import InputError, notify
-from steelyard.estimators.splitting import DEFAULT_FOLDS
-from steelyard.features.sampling import holds_counts
-from steelyard.study.cases import Given, training_cases
-from steelyard.study.dealing import make_splits
-from steelyard.tables.evidence import WEIGHT_KINDS
+from steelyard.checks import check_positive, make_seed
+from steelyard.classifiers.base import event_losses
+from steelyard.comparison._methods import make_methods
+from steelyard.comparison._results import NOT_RUN, Comparison, MethodTrials, summarise
+from steelyard.comparison._trials import FoldedTable, Trial
+from steelyard.comparison._worker import OutOfTime, Worker
+from steelyard.engine.splitter import count_folds, make_folds, split, testable
+from steelyard.errors import InputError, Note, notify
+from steelyard.tables import make_dataset
 from steelyard.tables.frames import as_frame
+from steelyard.tables.roles import Roles
 from steelyard.threads import count_threads
 
 DEFAULT_SECONDS = 300.0
@@ -49,30 +48,30 @@ def compare_classifiers(
     one. A failure, a method out of time or Ctrl-C leaves the other results whole.
     """
     check_positive(time_limit, "time_limit", also=[None])
-    check_choice(weight_kind, "weight_kind", WEIGHT_KINDS)
-    given, seed = Given(as_frame(X), y, sample_weight, groups).separated(), make_seed(random_state)
+    roles, seed = Roles(as_frame(X), y, sample_weight, groups).separated(), make_seed(random_state)
     models = make_methods(methods, n_jobs=n_jobs, random_state=seed)
-    problem = _pose(given, weight_kind, DEFAULT_FOLDS if cv is None else cv, seed, n_jobs)
-    losses = event_losses(loss, problem.classes, event)
+    data = make_dataset(*roles[:3], n_jobs, weight_kind=weight_kind, groups=roles.groups)
+    if (
+        count_folds(cv)
+        > (n_rows := round(data.weights.sum()) if data.holds_counts else data.n_rows)
+        and cv
+    ):
+        raise InputError(f"{n_rows:,} rows cannot be divided into {cv:,} folds.")
+    # The folds are a study's first with the same seed, so that the two can be read together.
+    folds = make_folds(data, cv, int(np.random.default_rng(seed).integers(2**31)), shuffled=True)
+    used = [name not in data.set_aside for name in data.table.names]
+    splits = [split(data, fold) for fold in testable(data, folds)]
+    problem = FoldedTable(roles.X.iloc[data.positions, used], data, splits, count_threads(n_jobs))
+    losses = event_losses(loss, data.classes, event)
     return summarise(
         problem, _run_all(problem, models, time_limit), None if loss is None else losses
     )
 
 
-def _pose(given: Given, weight_kind: str, cv: Any, seed: int, n_jobs: int | None) -> Problem:
-    """The folds are those of a study with the same seed, so that the two can be read together."""
-    cases = training_cases(given, weight_kind == "survey", seed, n_jobs)
-    data = cases.dataset
-    n_rows = round(data.weights.sum()) if holds_counts(data) else cases.n_rows
-    if isinstance(cv, Integral) and int(cv) > n_rows:
-        raise InputError(f"{n_rows:,} rows cannot be divided into {cv:,} folds.")
-    used = [name not in data.set_aside for name in data.table.names]
-    splits = make_splits(cases, cv, len(given.X), seed)
-    return Problem(given.X.iloc[data.positions, used], cases, splits, count_threads(n_jobs))
-
-
-def _run_all(problem: Problem, models: dict[str, Any], limit: float | None) -> dict[str, Outcome]:
-    outcomes: dict[str, Outcome] = dict.fromkeys(models, NOT_RUN)
+def _run_all(
+    problem: FoldedTable, models: dict[str, Any], limit: float | None
+) -> dict[str, MethodTrials]:
+    outcomes: dict[str, MethodTrials] = dict.fromkeys(models, NOT_RUN)
     worker = Worker(problem)
     try:
         for label, model in models.items():
@@ -83,7 +82,7 @@ def _run_all(problem: Problem, models: dict[str, Any], limit: float | None) -> d
             except Exception as error:
                 outcomes[label] = f"failed: {' '.join(str(error).split()) or type(error).__name__}"
     except KeyboardInterrupt:
-        notify("Interrupted. The methods that had finished are kept.")
+        notify("comparison_interrupted")
     finally:
         worker.stop()
     _relay_notices(outcomes)
@@ -91,7 +90,7 @@ def _run_all(problem: Problem, models: dict[str, Any], limit: float | None) -> d
 
 
 def _run_folds(
-    label: str, model: Any, problem: Problem, worker: Worker, limit: float | None
+    label: str, model: Any, problem: FoldedTable, worker: Worker, limit: float | None
 ) -> list[Trial]:
     if limit is not None:
         worker.start()
@@ -105,13 +104,13 @@ def _run_folds(
     return trials
 
 
-def _relay_notices(outcomes: dict[str, Outcome]) -> None:
+def _relay_notices(outcomes: dict[str, MethodTrials]) -> None:
     """Pass on what a method said in every fold. The rest is an accident of the split."""
-    first_said_by: dict[str, str] = {}
+    first_said_by: dict[Note, str] = {}
     for label, trials in outcomes.items():
         if not isinstance(trials, str):
             for message in trials[0].notices:
                 if all(message in trial.notices for trial in trials):
                     first_said_by.setdefault(message, label)
     for message, label in first_said_by.items():
-        notify(f"{label}: {message}")
+        notify("from_method", method=label, note=message)

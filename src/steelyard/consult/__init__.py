@@ -1,5 +1,5 @@
 """Scoring one case by questions, and what can be said of it before they are all answered."""
 
-from steelyard.consult.consultation import Consultation, Outlook
+from steelyard.consult._consultation import Consultation, Outlook
 
 __all__ = ["Consultation", "Outlook"]

@@ -13,7 +13,7 @@ from steelyard.tables.conforming import conform_values
 from steelyard.tables.notation import unit_key
 
 
-class Request(Enum):
+class Control(Enum):
     """Each with the words that ask for it."""
 
     UNKNOWN = ("?", "don't know", "don’t know", "dont know", "do not know", "unknown", "dk")
@@ -25,18 +25,18 @@ class Request(Enum):
     QUIT = ("quit", "stop", "exit")
 
 
-_REQUESTS = {word: request for request in Request for word in request.value}
+_REQUESTS = {word: request for request in Control for word in request.value}
 
 
-def read_reply(field: Field, text: str) -> str | Request:
+def read_reply(field: Field, text: str) -> str | Control:
     """A level wins over a request spelt the same way; a leading slash always makes a request."""
     if field.kind.has_levels and (level := _find_level(field, text)) is not None:
         return level
     request = _REQUESTS.get(loosely(text).removeprefix("/"))
-    if request and (request is not Request.OTHER or field.kind in (Kind.CATEGORY, Kind.ORDERED)):
+    if request and (request is not Control.OTHER or field.kind in (Kind.CATEGORY, Kind.ORDERED)):
         return request
     if text.strip() in field.missing:
-        return Request.MISSING
+        return Control.MISSING
     if field.kind.has_levels:
         return _by_initial(field, loosely(text)) or parse_level(field, text)
     plain = (_plain_date if field.kind is Kind.DATE else _plain_number)(field, text.strip())

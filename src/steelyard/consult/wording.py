@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from steelyard.consult.consultation import Consultation
+from steelyard.consult._consultation import Consultation
 from steelyard.consult.replies import offered_levels
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, Rule
-from steelyard.knowledge.portable import doubt_notes, scale_note
+from steelyard.knowledge.cautions import doubt_notes, scale_note
 from steelyard.knowledge.printing import BASE_RULE, align, format_percent
 from steelyard.knowledge.spelling import quote
 from steelyard.tables import Field, Kind, Table
@@ -42,7 +42,7 @@ def probabilities(case: Consultation) -> str:
     """The range of the risk or, with many classes, of each of the likeliest."""
     kb, outlook = case.kb, case.outlook
     ranges = list(map(_range, outlook.low, outlook.high))
-    if len(kb.classes) == 2:
+    if kb.link.ratio:
         event = f"{quote(kb.target)} = {quote(kb.class_names[kb.event])}"
         return f"Probability of {event}: {ranges[kb.event]}"
     likeliest = np.lexsort((-outlook.low, -outlook.high))[:_MOST_LISTED]
@@ -113,7 +113,7 @@ def _listed(kb: KnowledgeBase, lines: Sequence[Line], first: Sequence[Line] = ()
     if rest:
         label = f"{counted(len(rest), 'lighter rule')}, in all"
         shown.append((label, np.sum([weights for _, weights in rest], axis=0).tolist()))
-    if len(kb.classes) == 2:
+    if kb.link.ratio:
         cells = [[text, f"{w[kb.event] - w[1 - kb.event]:+z.2f}"] for text, w in shown]
     else:
         cells = [["", *map(quote, kb.class_names)]]

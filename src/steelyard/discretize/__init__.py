@@ -4,8 +4,8 @@ Each method is a function from `counts`, of shape (ascending values, classes) an
 rows, to ascending cut positions. Position `p` cuts between rows `p - 1` and `p`.
 """
 
-from steelyard.discretize.bins import Bins
-from steelyard.discretize.methods import (
+from steelyard.discretize._bins import Bins
+from steelyard.discretize._methods import (
     CAIM,
     DEFAULT_DISCRETIZER,
     DISCRETIZERS,

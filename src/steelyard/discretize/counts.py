@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.kernels import kernel
+from steelyard.tables.dataset import cross_count
 
 # A table of counts has at most this many cells, or this many per value, whichever is more.
 _MOST_CELLS = 2**25
@@ -19,7 +20,7 @@ class ValueCounts:
     highs: np.ndarray
     counts: np.ndarray
 
-    def gaps(self, positions: np.ndarray) -> np.ndarray:
+    def neighbours(self, positions: np.ndarray) -> np.ndarray:
         """The values just below and just above each cut, shape (2, cuts)."""
         return np.array([self.highs[positions - 1], self.lows[positions]])
 
@@ -28,8 +29,8 @@ def count_values(
     values: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int
 ) -> ValueCounts:
     """Count the known values. Neighbours are pooled only if the table would be too large."""
-    if (gaps := np.isnan(values)).any():
-        values, y, weights = values[~gaps], y[~gaps], weights[~gaps]
+    if (is_missing := np.isnan(values)).any():
+        values, y, weights = values[~is_missing], y[~is_missing], weights[~is_missing]
     order = np.argsort(values)
     ascending = values[order]
     is_new = np.ones(len(values), dtype=bool)
@@ -43,15 +44,6 @@ def count_values(
     return ValueCounts(
         lows, highs, cross_count(rows, len(lows), y[order], weights[order], n_classes)
     )
-
-
-def cross_count(
-    codes: np.ndarray, n_codes: int, y: np.ndarray, weights: np.ndarray, n_classes: int
-) -> np.ndarray:
-    """The weight of each class at each code from 0 up, shape (codes, classes)."""
-    cells = codes.astype(np.intp, copy=False) * n_classes + y
-    sums = np.bincount(cells, weights, minlength=n_codes * n_classes)
-    return sums.astype(np.float64, copy=False).reshape(n_codes, n_classes)
 
 
 def run_edges(labels: np.ndarray) -> np.ndarray:

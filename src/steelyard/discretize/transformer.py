@@ -1,20 +1,23 @@
 """What the six discretisers share as scikit-learn transformers."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from steelyard.base import TableEstimator
-from steelyard.discretize.bins import Bins
-from steelyard.discretize.counts import count_values, cross_count
+from steelyard.discretize._bins import Bins
+from steelyard.discretize.counts import count_values
+from steelyard.engine.estimator import TableEstimator
 from steelyard.tables import MISSING, Column, Dataset
+from steelyard.tables.dataset import cross_count
 from steelyard.threads import map_threads
 
 _NOTHING = np.empty(0, dtype=np.int64)
 _ROWS_WORTH_THREADS = 20_000
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     """Cuts numbers, dates and ordered levels into intervals that tell the classes apart.
 
@@ -29,8 +32,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     bins_ : list of `Bins`
     """
 
-    weight_kind: str
-    n_jobs: int | None
+    n_jobs: int | None = None
 
     def check_parameters(self) -> None:
         """Refuse parameters that cannot be used."""
@@ -57,7 +59,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         """The bins of one typed column, for classes coded from 0. This needs no `fit`."""
         if column.kind.has_order:
             values = count_values(column.as_numbers(), y, weights, n_classes)
-            return Bins(column.field, values.gaps(self.find_cuts(values.counts)), _NOTHING)
+            return Bins(column.field, values.neighbours(self.find_cuts(values.counts)), _NOTHING)
         n_codes = len(column.field.levels) + 2
         counts = cross_count(column.values - MISSING, n_codes, y, weights, n_classes)[1:-1]
         return Bins(column.field, np.empty((2, 0)), self.find_groups(counts))

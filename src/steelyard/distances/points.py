@@ -23,9 +23,11 @@ class Points:
     """
 
     values: np.ndarray  # (columns + 1, rows): scaled numbers or codes of names, NaN for a gap
-    to_gap: np.ndarray  # like `values`: each cell's term against a gap; read for gappy columns only
+    to_missing: (
+        np.ndarray
+    )  # like `values`: each cell's term against a gap; read for incomplete columns only
     hows: np.ndarray  # (columns,) int64: tiles.ABSOLUTE, SQUARE or MISMATCH
-    gappy: np.ndarray  # (columns,) bool: whether the column may hold a gap
+    incomplete: np.ndarray  # (columns,) bool: whether the column may hold a gap
 
     def __len__(self) -> int:
         return self.values.shape[1]
@@ -33,39 +35,41 @@ class Points:
     @property
     def side(self) -> tiles.Side:
         # A copy that was unpickled may be read-only, and that would be a new type to compile.
-        return np.require(self.values, None, ["W"]), np.require(self.to_gap, None, ["W"])
+        return np.require(self.values, None, ["W"]), np.require(self.to_missing, None, ["W"])
 
     def take(self, rows: np.ndarray | slice) -> "Points":
         """The rows picked by positions, a mask or a slice."""
         picked = np.arange(len(self))[rows]
         values = self.values.take(picked, 1)
-        to_gap = values if self.to_gap is self.values else self.to_gap.take(picked, 1)
-        return replace(self, values=values, to_gap=to_gap)
+        to_missing = values if self.to_missing is self.values else self.to_missing.take(picked, 1)
+        return replace(self, values=values, to_missing=to_missing)
 
     def select(self, columns: np.ndarray) -> "Points":
         """The same rows, measured by the columns at these positions only."""
         lines = np.append(columns, -1).astype(np.intp)
         kept = lines[:-1]
-        return Points(self.values[lines], self.to_gap[lines], self.hows[kept], self.gappy[kept])
+        return Points(
+            self.values[lines], self.to_missing[lines], self.hows[kept], self.incomplete[kept]
+        )
 
     def join(self, later: "Points") -> "Points":
         """These rows followed by others of the same space."""
-        values, to_gap = (np.hstack(pair) for pair in zip(self.side, later.side, strict=True))
-        return Points(values, to_gap, self.hows, self.gappy | later.gappy)
+        values, to_missing = (np.hstack(pair) for pair in zip(self.side, later.side, strict=True))
+        return Points(values, to_missing, self.hows, self.incomplete | later.incomplete)
 
 
-def find_gappy(values: np.ndarray) -> np.ndarray:
+def find_incomplete(values: np.ndarray) -> np.ndarray:
     return np.isnan(values[:-1].sum(axis=1))
 
 
 def make_plan(left: Points, right: Points) -> tiles.Plan:
     """Each column's kind of term, the gapless columns in groups of one kind, and the others."""
-    gappy, hows = left.gappy | right.gappy, left.hows.copy()
+    incomplete, hows = left.incomplete | right.incomplete, left.hows.copy()
     groups = []
     for how in (tiles.ABSOLUTE, tiles.SQUARE, tiles.MISMATCH):
-        columns = np.flatnonzero((hows == how) & ~gappy)
+        columns = np.flatnonzero((hows == how) & ~incomplete)
         groups += [columns, np.full(-len(columns) % tiles.GROUP, len(hows))]
-    return hows, np.concatenate(groups).reshape(-1, tiles.GROUP), np.flatnonzero(gappy)
+    return hows, np.concatenate(groups).reshape(-1, tiles.GROUP), np.flatnonzero(incomplete)
 
 
 def block(left: Points, right: Points) -> np.ndarray:
@@ -139,7 +143,9 @@ def column_totals(
 
     def by_row(points: Points, part: slice) -> tiles.Side:
         values = points.values[part].T.copy()
-        return values, values if points.to_gap is points.values else points.to_gap[part].T.copy()
+        return values, values if points.to_missing is points.values else points.to_missing[
+            part
+        ].T.copy()
 
     def total(part: slice) -> np.ndarray:
         own = by_row(left, part)

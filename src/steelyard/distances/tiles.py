@@ -1,6 +1,6 @@
 """The kernels: sums of per-column terms between two sets of rows, a cache-sized tile at a time.
 
-A side is the pair `(values, to_gap)` of `Points`. A plan is described in `points.make_plan`.
+A side is the pair `(values, to_missing)` of `Points`. A plan is described in `points.make_plan`.
 """
 
 from typing import Any
@@ -82,23 +82,23 @@ def _add_group(
 @summing_kernel
 def _add_gappy(left: Side, right: Side, column: int, how: int, box: tuple, out: np.ndarray) -> None:
     top, height, start, width = box
-    values, to_gap = right[0][column, start:], right[1][column, start:]
+    values, to_missing = right[0][column, start:], right[1][column, start:]
     for i in range(height):
         a, a_to_gap = left[0][column, top + i], left[1][column, top + i]
         for j in range(width):
-            out[i, j] += _term_with_gaps(a, values[j], a_to_gap, to_gap[j], how)
+            out[i, j] += _term_with_gaps(a, values[j], a_to_gap, to_missing[j], how)
 
 
 @kernel
 def _fill_tile(left: Side, right: Side, plan: Plan, box: tuple, out: np.ndarray) -> None:
     """Rows `top : top + height` of the left against `start : start + width` of the right."""
-    hows, groups, gappy = plan
+    hows, groups, incomplete = plan
     for i in range(box[1]):
         for j in range(box[3]):
             out[i, j] = 0
     for g in range(len(groups)):
         _add_group(left[0], right[0], groups[g], hows[groups[g, 0]], box, out)
-    for column in gappy:
+    for column in incomplete:
         _add_gappy(left, right, column, hows[column], box, out)
 
 

@@ -1,8 +1,8 @@
 """A knowledge base for use elsewhere. SQL is `KnowledgeBase.to_sql`."""
 
-from steelyard.export.pmml import to_pmml
+from steelyard.export._pmml import to_pmml
+from steelyard.export._python import to_python
 from steelyard.export.points import PointsCard, points_card
-from steelyard.export.python import to_python
 from steelyard.export.spreadsheet import write_card, write_rules
 
 __all__ = ["PointsCard", "points_card", "to_pmml", "to_python", "write_card", "write_rules"]

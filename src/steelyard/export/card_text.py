@@ -1,19 +1,13 @@
 """A points card in words."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from steelyard.errors import counted
-from steelyard.export.rounding_cost import decision_rule, labelled_measures
-from steelyard.knowledge import Rule
-from steelyard.knowledge.portable import scale_notes
-from steelyard.knowledge.printing import align, format_percent, gap_code_lines
+from steelyard.export._portable import scale_notes
+from steelyard.export._rounding_cost import decision_rule, labelled_measures
+from steelyard.export.points import PointsCard
+from steelyard.knowledge.printing import align, format_percent, missing_code_lines
 from steelyard.knowledge.spelling import quote
-
-if TYPE_CHECKING:
-    from steelyard.export.points import PointsCard
 
 
 def format_card(card: PointsCard) -> str:
@@ -29,16 +23,16 @@ def format_card(card: PointsCard) -> str:
 
 def title(card: PointsCard) -> str:
     kb = card.rounded
-    event = f" = {quote(kb.class_names[kb.event])}" if len(kb.classes) == 2 else ""
+    event = f" = {quote(kb.class_names[kb.event])}" if kb.link.ratio else ""
     return f"Points for {quote(kb.target)}{event}"
 
 
 def instructions(card: PointsCard) -> list[str]:
     kb = card.rounded
-    gaps = ["If a value is not known, only the lines that say 'is missing' of it apply."]
-    gaps += [*gap_code_lines(kb), *scale_notes(kb)]
-    if len(kb.classes) == 2:
-        return ["Add the points of every line that applies, and look up the total.", *gaps]
+    is_missing = ["If a value is not known, only the lines that say 'is missing' of it apply."]
+    is_missing += [*missing_code_lines(kb), *scale_notes(kb)]
+    if kb.link.ratio:
+        return ["Add the points of every line that applies, and look up the total.", *is_missing]
     choice = (
         "Decide by the least expected loss, under the model's saved losses."
         if kb.losses
@@ -46,18 +40,10 @@ def instructions(card: PointsCard) -> list[str]:
     )
     return [
         f"For each class, add the points of every line that applies. {choice}",
-        *gaps,
+        *is_missing,
         "Look up each class's share by how far it is behind the leader.",
         "Its probability is that share divided by the sum of all the shares.",
     ]
-
-
-def line_text(line: Rule) -> str:
-    """On a card, only a condition that stands for an unknown ordered level has a share."""
-    return " AND ".join(
-        f"{quote(c.field.name)} is missing or off the scale" if share else str(c)
-        for c, share in zip(line.conditions, line.shares, strict=True)
-    )
 
 
 def _points(card: PointsCard) -> list[str]:

@@ -13,12 +13,13 @@ import pandas as pd
 
 from steelyard.consult import Consultation
 from steelyard.errors import InputError
-from steelyard.export import card_text
-from steelyard.export.bands import Curve, bands
-from steelyard.export.rounding_cost import RoundingCost, measure_cost
+from steelyard.export._bands import Curve, bands
+from steelyard.export._portable import compares_levels, split_by_share
+from steelyard.export._rounding_cost import RoundingCost, measure_cost
 from steelyard.knowledge import Condition, Gap, Graded, Interval, KnowledgeBase, Rule
-from steelyard.knowledge.portable import class_weights, compares_levels, split_by_share
-from steelyard.knowledge.scoring import softmax
+from steelyard.knowledge.links import softmax
+from steelyard.knowledge.spelling import quote
+from steelyard.outputs import find_output
 
 MAX_POINTS = 1_000
 # By default, in log-odds: the error that rounding may add, and the change from band to band.
@@ -44,12 +45,12 @@ class PointsCard:
     def points(self) -> pd.DataFrame:
         """A line per rule. With many classes, the first line holds the points to start with."""
         kb = self.rounded
-        weights = np.rint(class_weights(kb) / self.unit).astype(int)
+        weights = np.rint(kb.link.weights(kb.scores) / self.unit).astype(int)
         frame = pd.DataFrame(weights, columns=[f"points_{name}" for name in kb.class_names])
-        if len(kb.classes) == 2:
+        if kb.link.ratio:
             frame = pd.DataFrame({"points": weights[1:, kb.event]})
-        start = ["Start with"] * (len(kb.classes) > 2)
-        frame.insert(0, "rule", [*start, *map(card_text.line_text, kb.rules)])
+        start = ["Start with"] * (not kb.link.ratio)
+        frame.insert(0, "rule", [*start, *map(line_text, kb.rules)])
         return frame
 
     def risks(self) -> pd.DataFrame:
@@ -58,7 +59,7 @@ class PointsCard:
         With two classes, the first and last lines may stand for all totals beyond them.
         """
         kb = self.rounded
-        if len(kb.classes) > 2:
+        if not kb.link.ratio:
             furthest = min(
                 round(self._leads.max() / self.unit), np.ceil(_EXTREME_LOG_ODDS / self.unit)
             )
@@ -102,7 +103,7 @@ class PointsCard:
         return Consultation(self.rounded).outlook.leads
 
     def __repr__(self) -> str:
-        return card_text.format_card(self)
+        return find_output("card text")(self)
 
 
 def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
@@ -114,7 +115,7 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
         isinstance(max_points, Integral) and 1 <= max_points <= MAX_POINTS
     ):
         raise InputError(f"The most points of a rule must be from 1 to {MAX_POINTS:,}.")
-    base, *rows = class_weights(kb)
+    base, *rows = kb.link.weights(kb.scores)
     rules = [replace(rule, weights=tuple(w)) for rule, w in zip(kb.rules, rows, strict=True)]
     known = [replace(rule, shares=()) for rule in rules if not rule.is_graded]
     crisp = _merged([*known, *(line for rule in rules for line in _if_unknown(rule))])
@@ -216,3 +217,11 @@ def _merged(rules: list[Rule]) -> tuple[Rule, ...]:
         else:
             merged[key] = rule
     return tuple(merged.values())
+
+
+def line_text(line: Rule) -> str:
+    """On a card, only a condition that stands for an unknown ordered level has a share."""
+    return " AND ".join(
+        f"{quote(c.field.name)} is missing or off the scale" if share else str(c)
+        for c, share in zip(line.conditions, line.shares, strict=True)
+    )

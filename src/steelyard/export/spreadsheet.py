@@ -5,14 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from steelyard.export import card_text
+from steelyard.export._portable import scale_notes
+from steelyard.export._rounding_cost import labelled_measures
 from steelyard.export.points import PointsCard
-from steelyard.export.rounding_cost import labelled_measures
 from steelyard.files import PathLike
+from steelyard.io.writing import write_sheets, write_table
 from steelyard.knowledge import KnowledgeBase, Rule
-from steelyard.knowledge.portable import scale_note, scale_notes
+from steelyard.knowledge.cautions import scale_note
 from steelyard.knowledge.printing import heading, legend
 from steelyard.knowledge.spelling import quote
-from steelyard.tables.writing import write_sheets, write_table
 
 
 def is_workbook(path: PathLike | None) -> bool:

@@ -1,8 +1,8 @@
 """The shape that all rankers share: a scikit-learn selector with a score for each column."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard import progress
-from steelyard.base import TableEstimator
 from steelyard.checks import check_whole
+from steelyard.engine.estimator import TableEstimator
 from steelyard.errors import collect_notices, match_name, notify, recorded_notices
 from steelyard.features.sampling import (
-    holds_counts,
+    MOST_ROWS,
     make_rng,
     relabel,
     sample_rows,
@@ -33,8 +33,10 @@ MOST_SHUFFLES = 10_000
 
 def varies(column: Column) -> bool:
     """Whether the rows differ, if only in being known."""
-    gaps = column.gaps
-    return not gaps.all() and bool(gaps.any() or np.any(column.values != column.values[0]))
+    is_missing = column.is_missing
+    return not is_missing.all() and bool(
+        is_missing.any() or np.any(column.values != column.values[0])
+    )
 
 
 def keeping(X: Any, keep_identifiers: bool) -> Any:
@@ -54,15 +56,16 @@ def blank_identifiers(dataset: Dataset, keep: bool) -> tuple[Dataset, dict[str, 
         return dataset, reasons
 
     for name, reason in reasons.items():
-        notify(f"Gave column {name!r} no score: {reason}. keep_identifiers=True scores it.")
+        notify("no_score", columns=[name], reason=reason)
     columns = tuple(c.blanked() if c.name in reasons else c for c in dataset.table)
     return replace(dataset, table=Table(columns, dataset.table.n_rows)), reasons
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Ranker(SelectorMixin, TableEstimator):
     """Scores every column, and keeps the best.
 
-    A subclass writes `_score`, and takes `n_features_to_select` in its `__init__`. If that is
+    A subclass writes `_score`. If `n_features_to_select` is
     `None`, the columns with a score above zero are kept, or else the best one. Identifiers score
     zero, with a notice, unless `keep_identifiers` is set.
 
@@ -124,7 +127,7 @@ class Ranker(SelectorMixin, TableEstimator):
 
     def _shuffle_forever(self, dataset: Dataset, random_state: Any) -> Iterator[np.ndarray]:
         rows, rng = ungroup_single(dataset), make_rng(random_state)
-        if holds_counts(rows):  # each of a row's cases gets a shuffled label of its own
+        if rows.holds_counts:  # each of a row's cases gets a shuffled label of its own
             rows = sample_rows(rows, None, random_state, "")
         while True:
             yield self.fit_dataset(relabel(rows, shuffled_order(rows, rng))).feature_importances_
@@ -155,3 +158,52 @@ class Ranker(SelectorMixin, TableEstimator):
         if isinstance(X, pd.DataFrame):
             return X.iloc[:, kept]
         return rows.iloc[:, kept].infer_objects().to_numpy(copy=True)
+
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+
+
+def affordable_rows(max_rows: Any, pairs: float, least: int = 300) -> int | None:
+    """The user's `max_rows`, where "auto" is as many rows as make that many pairs."""
+    if max_rows == "auto":
+        return max(least, int(pairs**0.5))
+    return check_whole(max_rows, "max_rows", 2, MOST_ROWS, also=["auto", None])
+
+
+def has_drawn_copies(sample: Dataset) -> bool:
+    """Whether one case was drawn twice. Labels must then be shuffled first, and rows drawn anew."""
+    return sample.units is not None and not np.diff(sample.positions).all()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SampledRanker(Ranker):
+    """A subclass writes `_scorer`, and `_most_rows` if its work grows faster than the rows."""
+
+    _title: ClassVar[str]
+    _heeds_class_weights: ClassVar[bool] = True
+    random_state: Any = 0
+
+    def _most_rows(self, n_columns: int) -> int | None:
+        return None
+
+    def _scorer(self, rows: Dataset) -> Scorer:
+        """Do what does not depend on the labels; the result takes `rows.y` in any order."""
+        raise NotImplementedError
+
+    def _sample(self, dataset: Dataset) -> Dataset:
+        most, keep_rare = self._most_rows(len(dataset.table.columns)), self._heeds_class_weights
+        return sample_rows(dataset, most, self.random_state, self._title, keep_rare)
+
+    def _score(self, dataset: Dataset) -> np.ndarray:
+        rows = self._sample(dataset)
+        if rows.n_classes < 2:
+            return np.zeros(len(rows.table.columns))
+        return self._scorer(rows)(rows.y)
+
+    def _shuffle_forever(self, dataset: Dataset, random_state: Any) -> Iterator[np.ndarray]:
+        rows, rng = self._sample(dataset), make_rng(random_state)
+        if has_drawn_copies(rows):
+            yield from super()._shuffle_forever(dataset, random_state)
+        score = self._scorer(rows)
+        while True:
+            yield score(rows.y[shuffled_order(rows, rng)])

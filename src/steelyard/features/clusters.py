@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 
 from steelyard.checks import check_share
 from steelyard.errors import InputError
-from steelyard.features.likeness import feature_distances
+from steelyard.features._distances import feature_distances
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,14 @@ import pandas as pd
 
 from steelyard import progress
 from steelyard.checks import check_share, check_whole
+from steelyard.engine.splitter import mixed_order
 from steelyard.errors import InputError, collect_notices, notify, recorded_notices
+from steelyard.features._coding import code_table
+from steelyard.features._trials import credits, make_trial, overall
 from steelyard.features.base import MOST_SHUFFLES, Ranker, blank_identifiers, keeping
 from steelyard.features.catalogue import make_ranker
-from steelyard.features.coding import code_table
-from steelyard.features.sampling import MOST_ROWS, apart_from, list_cases, make_rng, sample_rows
+from steelyard.features.sampling import MOST_ROWS, apart_from, make_rng, sample_rows
 from steelyard.features.stopping import FeaturesNeeded, needed_distribution
-from steelyard.features.trials import credits, deal, make_trial, overall
 from steelyard.tables import MISSING, Dataset, make_dataset
 from steelyard.tables.limits import MAX_COLUMNS
 from steelyard.threads import map_threads
@@ -56,7 +57,7 @@ def features_needed(
             rows, check_whole(max_rows, "max_rows", 2, MOST_ROWS), random_state, "The count"
         )
         if len(names) < len(order):
-            notify(f"The count stops at the best {len(names):,} of {len(order):,} columns.")
+            notify("count_cut_short", most=len(names), total=len(order))
     result = needed_distribution(_recognition(rows), q0, rule=rule, random_state=random_state)
     result.table.insert(0, "column", names)
     return replace(result, notes=tuple(notes))
@@ -71,7 +72,7 @@ def _ranker(method: Any, n_jobs: int | None, random_state: Any) -> Ranker:
 def _recognition(rows: Dataset) -> np.ndarray:
     """Class shares by level outside a row's group, with one more row shared out by the priors."""
     priors, chances = (np.bincount(rows.y) / len(rows.y))[rows.y], []
-    cases, _ = list_cases(rows)
+    cases = rows.unit_codes
 
     def others(keys: np.ndarray) -> np.ndarray:
         _, own, sizes = np.unique(
@@ -142,7 +143,8 @@ def features_needed_by_trial(
     )
     rng = make_rng(random_state)
     orders = [
-        deal(rows, rng) for _ in range(check_whole(n_resamples, "n_resamples", most=MOST_SHUFFLES))
+        mixed_order(rows, rng)
+        for _ in range(check_whole(n_resamples, "n_resamples", most=MOST_SHUFFLES))
     ]
 
     def resample(number: int) -> list[np.ndarray]:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from steelyard.checks import check_share, check_whole
 from steelyard.errors import InputError, match_name, notify, recorded_notices
+from steelyard.features._distances import counted_pairs
+from steelyard.features._information import Information
+from steelyard.features._relief import ReliefF, rows_within
 from steelyard.features.base import MOST_SHUFFLES, Ranker, blank_identifiers, keeping, varies
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS, make_ranker
 from steelyard.features.clusters import cluster_features
-from steelyard.features.information import Information
-from steelyard.features.likeness import counted_pairs
-from steelyard.features.relief import ReliefF, rows_within
 from steelyard.tables import Column, Dataset, Table, make_dataset
 
 _OWN_COLUMNS = ("column", "rank", "consensus", "beats_shuffled", "group", "repeats", "note")
@@ -60,6 +60,20 @@ def rank_features(
     check_share(threshold, "threshold")
     X = keeping(X, keep_identifiers)
     dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)
+    return rank_dataset(
+        dataset, methods, n_shuffles, threshold, keep_identifiers, n_jobs, random_state
+    )
+
+
+def rank_dataset(
+    dataset: Dataset,
+    methods: Methods = DEFAULT_METHODS,
+    n_shuffles: int = 19,
+    threshold: float = 0.2,
+    keep_identifiers: bool = False,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> pd.DataFrame:
     rankers = _make_rankers(methods, len(dataset.table.columns), n_jobs, random_state)
     with recorded_notices() as notes:
         dataset, identifiers = blank_identifiers(dataset, keep_identifiers)
@@ -108,7 +122,7 @@ def _heading(method: Any) -> str:
 
 
 def _remark(column: Column) -> str:
-    return "" if varies(column) else "blank" if column.gaps.all() else "constant"
+    return "" if varies(column) else "blank" if column.is_missing.all() else "constant"
 
 
 def _score(
@@ -145,7 +159,7 @@ def _group(ranked: pd.DataFrame, table: Table, threshold: float, seed: Any) -> s
     affordable = np.searchsorted(counted_pairs(usable), _MOST_COUNTED_PAIRS, side="right") - 1
     names = usable.names[: min(int(affordable), _MOST_CLUSTERED)]
     if len(names) < len(usable.columns):
-        notify(f"Redundant columns were sought among the best {len(names):,} only.")
+        notify("redundancy_cut_short", most=len(names))
     groups, linkage = [], []
     if names:
         merits = -np.arange(len(names))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.checks import make_seed
+from steelyard.engine.splitter import class_ceiling
 from steelyard.errors import notify
 from steelyard.tables import Dataset, Table, make_table
 from steelyard.tables.copies import row_keys
@@ -34,11 +35,11 @@ def sample_rows(
     drawn row are one group. A weight of the result is the same throughout a class. With
     `keep_rare`, only the larger classes are thinned, and a method must heed those weights.
     """
-    dataset = ungroup_single(_without_absent_classes(dataset))
+    dataset = ungroup_single(dataset.with_classes(dataset.class_totals > 0))
     n_rows, weights = dataset.table.n_rows, dataset.weights
     room = max(n_rows, _MOST_REPEATED_CELLS // len(dataset.table.columns))
     most = room if most is None else min(most, room)
-    are_counts = holds_counts(dataset)
+    are_counts = dataset.holds_counts
     is_even = bool(np.all(weights == 1) if are_counts else np.ptp(weights) <= 1e-9 * weights[0])
     if n_rows <= most and is_even:
         return dataset
@@ -50,30 +51,17 @@ def sample_rows(
     picks = np.sort(np.concatenate(drawn))
     sample = dataset.take(picks)
     if not (are_counts or is_even):
-        notify(f"{what} used {quotas.sum():,} rows, drawn in proportion to their weights.")
+        notify("drawn_by_weight", method=what, most=quotas.sum())
         if sample.units is None and not np.diff(picks).all():
             sample = replace(sample, units=picks)
     elif quotas.sum() < totals.sum():
-        notify(f"{what} used a sample of {quotas.sum():,} of the {totals.sum():,.0f} rows.")
+        notify("sampled", method=what, most=quotas.sum(), total=round(totals.sum()))
     return replace(sample, weights=(dataset.class_totals / quotas)[sample.y]).rescaled()
-
-
-def holds_counts(rows: Dataset) -> bool:
-    """Whether a row stands for a whole number of separate cases."""
-    return rows.weight_kind == "frequency" and bool(np.all(rows.weights == np.rint(rows.weights)))
 
 
 def ungroup_single(rows: Dataset) -> Dataset:
     """One group that holds every row leaves nothing to compare it with, so it is ignored."""
-    return rows if rows.units is None or np.ptp(rows.units) else replace(rows, units=None)
-
-
-def list_cases(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's group, numbered from 0, and the class of each group's first row."""
-    if rows.units is None:
-        return np.arange(len(rows.y)), rows.y
-    _, firsts, cases = np.unique(rows.units, return_index=True, return_inverse=True)
-    return cases, rows.y[firsts]
+    return rows if rows.is_grouped else replace(rows, units=None)
 
 
 def apart_from(rows: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -108,21 +96,11 @@ def class_weights(sample: Dataset) -> np.ndarray:
     return sample.class_totals / np.bincount(sample.y)
 
 
-def _without_absent_classes(dataset: Dataset) -> Dataset:
-    present = dataset.class_totals > 0
-    if present.all():
-        return dataset
-    y = (np.cumsum(present) - 1).astype(np.int32)[dataset.y]
-    return replace(dataset, y=y, classes=dataset.classes[present])
-
-
 def _quotas(totals: np.ndarray, most: int, keep_rare: bool) -> np.ndarray:
     if totals.sum() <= most:
         wanted = totals
     elif keep_rare:
-        ascending = np.sort(totals)
-        ceilings = (most - np.cumsum(ascending) + ascending) / np.arange(len(totals), 0, -1)
-        wanted = np.minimum(totals, ceilings.max())
+        wanted = np.minimum(totals, class_ceiling(totals, most))
     else:
         wanted = totals * (most / totals.sum())
     return np.maximum(1, np.round(wanted)).astype(np.int64)
@@ -147,5 +125,5 @@ def sample_table(table: Table, affordable: float, random_state: Any, what: str) 
     most = max(_LEAST_SAMPLE, int(affordable))
     if table.n_rows <= most:
         return table
-    notify(f"{what} used a sample of {most:,} of the {table.n_rows:,} rows.")
+    notify("sampled", method=what, most=most, total=table.n_rows)
     return table.take(np.sort(make_rng(random_state).choice(table.n_rows, most, replace=False)))

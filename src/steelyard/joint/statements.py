@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 
 from steelyard.errors import InputError, loosely
-from steelyard.joint.checks import check_probabilities
+from steelyard.joint._checks import check_probabilities
 
 ODDS, FALL, RISE = "the direction", "the size of a fall", "the size of a rise"
 EXAMPLES = (

@@ -1,8 +1,8 @@
 """Conditions, rules and the knowledge base. The printed rules are the whole model."""
 
+from steelyard.knowledge._knowledge_base import KnowledgeBase
+from steelyard.knowledge._parsing import parse_conditions
 from steelyard.knowledge.conditions import Condition, Gap, Graded, Interval, Levels
-from steelyard.knowledge.knowledge_base import KnowledgeBase
-from steelyard.knowledge.parsing import parse_conditions
 from steelyard.knowledge.rules import Rule
 
 __all__ = [

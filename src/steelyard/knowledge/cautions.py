@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.errors import InputError, counted, notify
+from steelyard.errors import InputError, notify
 from steelyard.knowledge.conditions import Gap
+from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
-from steelyard.knowledge.spelling import format_value
+from steelyard.knowledge.spelling import format_value, quote
 from steelyard.tables import Column, Field, Table
 
 FEWEST_BLANKS_REFUSED = 20
@@ -34,7 +35,7 @@ def find_doubts(table: Table, judged_missing: set[str]) -> Iterator[Doubts]:
         low, high = (0, field.unseen - 1) if field.kind.has_levels else _usual(column)
         least, most = (values[0],) * 2 if table.n_rows == 1 else (values.min(), values.max())
         if not (low <= least and most <= high):
-            missing = column.gaps
+            missing = column.is_missing
             unusual = ((values < low) | (values > high)) & ~missing
             yield Doubts(field, unusual, missing & (field.name not in judged_missing))
 
@@ -67,12 +68,27 @@ def notify_doubts(field: Field, n_unusual: int, n_unknown: int, n_rows: int) -> 
         )
     if n_unusual and field.usual:
         low, high = (format_value(field, end) for end in field.usual)
-        notify(
-            f"Column {field.name!r}: {counted(n_unusual, 'row')} outside its usual range, "
-            f"{low} to {high}. Check the values and their unit."
-        )
+        notify("out_of_range", columns=[field.name], rows=n_unusual, low=low, high=high)
     if n_unknown and field.complete:
-        notify(
-            f"Column {field.name!r}: {counted(n_unknown, 'row')} with no value, "
-            "where training had none missing."
-        )
+        notify("new_missing", columns=[field.name], rows=n_unknown)
+
+
+def scale_note(field: Field) -> str:
+    """Such as 'in kg, usually 40 to 130'. Empty if the model knows neither."""
+    ends = " to ".join(format_value(field, end) for end in field.usual or ())
+    unit = field.notation.unit
+    return ", ".join(filter(None, [unit and f"in {quote(unit)}", ends and f"usually {ends}"]))
+
+
+def doubt_notes(kb: RuleModel, case: Table) -> list[str]:
+    """A line for each column of a one-row table that `kb.cautions` names."""
+    notes = []
+    for field, unusual, unknown in find_doubts(case, columns_judged_missing(kb.rules)):
+        if unknown[0]:
+            notes.append(f"{quote(field.name)} is unknown")
+        elif unusual[0] and field.kind.has_levels:
+            notes.append(f"{quote(field.name)} has a level that was rare or unseen in training")
+        elif unusual[0]:
+            value = format_value(field, case[field.name].values[0])
+            notes.append(f"{quote(field.name)} = {value} is out of range ({scale_note(field)})")
+    return [f"Caution: {note}." for note in notes]

@@ -87,7 +87,7 @@ class Levels:
         return ~named & (column.values != MISSING) if self.negated else named
 
     def is_unknown(self, column: Column) -> np.ndarray:
-        return column.gaps
+        return column.is_missing
 
     def __str__(self) -> str:
         name, levels = quote(self.field.name), ", ".join(map(quote, self.levels))
@@ -108,7 +108,7 @@ class Gap:
         return 1
 
     def degree(self, column: Column) -> np.ndarray:
-        return column.gaps if self.missing else ~column.gaps
+        return column.is_missing if self.missing else ~column.is_missing
 
     def is_unknown(self, column: Column) -> np.ndarray:
         return np.zeros(len(column.values), bool)

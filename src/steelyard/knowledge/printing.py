@@ -1,34 +1,21 @@
 """A knowledge base as text, as a table and in notebooks."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
+from rich.cells import cell_len
 
 from steelyard.errors import counted
 from steelyard.knowledge.conditions import Gap
+from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
-from steelyard.knowledge.scoring import softmax
 from steelyard.knowledge.spelling import quote
-
-if TYPE_CHECKING:
-    from steelyard.knowledge.knowledge_base import KnowledgeBase
 
 BASE_RULE = "Base rule, always applies"
 _TOLERANCE_BY_HAND = 0.005
-
-
-def shown_weights(kb: KnowledgeBase) -> np.ndarray:
-    """A row per rule, the base rule first: the log-odds of `kb.event`, or one per class."""
-    weights = np.array([kb.base, *(rule.weights for rule in kb.rules)])
-    return weights[:, [kb.event]] - weights[:, [1 - kb.event]] if len(kb.classes) == 2 else weights
-
-
-def weight_columns(kb: KnowledgeBase) -> list[str]:
-    return ["weight"] if len(kb.classes) == 2 else [f"weight_{name}" for name in kb.class_names]
 
 
 def decimals_needed(weights: np.ndarray) -> int:
@@ -54,39 +41,39 @@ def format_multiplier(log_odds: float) -> str:
     return f"{'x' if log_odds >= 0 else '/'} {digits if factor < 1e6 else f'{factor:.1e}'}"
 
 
-def format_rules(kb: KnowledgeBase) -> str:
+def format_rules(kb: RuleModel) -> str:
     return "\n".join([heading(kb), "", *align(printed_table(kb)), "", *legend(kb)])
 
 
-def heading(kb: KnowledgeBase) -> str:
+def heading(kb: RuleModel) -> str:
     size = f"{counted(len(kb.rules), 'rule')}, {counted(kb.n_conditions, 'condition')}"
-    if len(kb.classes) > 2:
-        return f"Rules for {quote(kb.target)} ({size})"
-    favoured, against = (quote(kb.class_names[k]) for k in (kb.event, 1 - kb.event))
-    return f"Rules for {quote(kb.target)} = {favoured}, against {against} ({size})"
+    return f"Rules for {kb.link.subject(kb.target)} ({size})"
 
 
-def printed_table(kb: KnowledgeBase) -> list[list[str]]:
+def printed_table(kb: RuleModel) -> list[list[str]]:
     """The cells of the printed rules: a header, the base rule, then each rule."""
-    weights = shown_weights(kb)
+    weights = kb.scores
     decimals = decimals_needed(weights)
     texts = [BASE_RULE, *(f"{rule}  [expert]" if rule.expert else str(rule) for rule in kb.rules)]
     lines = [
         [t, *(f"{w:+z.{decimals}f}" for w in row)] for t, row in zip(texts, weights, strict=True)
     ]
-    if len(kb.classes) > 2:
+    if not kb.link.ratio:
         cells = [["", *map(quote, kb.class_names)], *lines]
     else:
-        base_risk = format_percent(softmax(np.array(kb.base))[kb.event])
+        base_risk = format_percent(kb.link.predict(weights[0])[kb.event])
         effects = [f"risk {base_risk}", *map(format_effect, kb.rules, weights[1:, 0])]
-        cells = [["", "weight", "odds"], *([*a, b] for a, b in zip(lines, effects, strict=True))]
+        cells = [
+            ["", "weight", kb.link.ratio],
+            *([*a, b] for a, b in zip(lines, effects, strict=True)),
+        ]
     if not has_shares(kb):
         return cells
     shares = ["if unknown", "", *map(format_shares, kb.rules)]
     return [[*line, share] for line, share in zip(cells, shares, strict=True)]
 
 
-def has_shares(kb: KnowledgeBase) -> bool:
+def has_shares(kb: RuleModel) -> bool:
     return any(any(rule.shares) for rule in kb.rules)
 
 
@@ -99,31 +86,30 @@ def format_effect(rule: Rule, log_odds: float) -> str:
     return ("up to " if rule.is_graded else "") + format_multiplier(log_odds)
 
 
-def align(cells: list[list[str]]) -> list[str]:
-    """Lines in which the first column is flush left and the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
-        for line in cells
-    ]
+def align(cells: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """Lines of columns that are never wrapped or cut. The first `left` are flush left."""
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def pad(position: int, cell: str) -> str:
+        room = " " * (widths[position] - cell_len(cell))
+        return cell + room if position < left else room + cell
+
+    return ["  ".join(starmap(pad, enumerate(line))).rstrip() for line in cells]
 
 
-def legend(kb: KnowledgeBase) -> list[str]:
+def legend(kb: RuleModel) -> list[str]:
     """How to apply the rules by hand."""
-    if len(kb.classes) == 2:
-        lines = ["Add the weights of the rules that apply: risk = 1 / (1 + exp(-total))."]
-    else:
-        lines = ["Add each class's weights: the probabilities are in proportion to exp(total)."]
+    lines = [kb.link.formula]
     if any(rule.is_graded for rule in kb.rules):
         lines.append("A graded rule adds none of its weight at its start and all of it at its end.")
     if has_shares(kb):
         lines.append("If a value is unknown, multiply the weight by its condition's share.")
     if kb.losses:
         lines.append("The decision is the action with the least expected loss.")
-    return lines + gap_code_lines(kb)
+    return lines + missing_code_lines(kb)
 
 
-def gap_code_lines(kb: KnowledgeBase) -> list[str]:
+def missing_code_lines(kb: RuleModel) -> list[str]:
     """The codes that stand for a gap, with a line for the columns that share them."""
     sharing: dict[tuple[str, ...], list[str]] = {}
     for field in kb.fields:
@@ -135,22 +121,22 @@ def gap_code_lines(kb: KnowledgeBase) -> list[str]:
     ]
 
 
-def format_html(kb: KnowledgeBase) -> str:
+def format_html(kb: RuleModel) -> str:
     header, *lines = printed_table(kb)
     table = pd.DataFrame(lines, columns=[heading(kb), *header[1:]])
     return table.to_html(index=False, border=0, escape=True)
 
 
-def rules_frame(kb: KnowledgeBase) -> pd.DataFrame:
+def rules_frame(kb: RuleModel) -> pd.DataFrame:
     """Columns: rule, conditions, the weights, the rows covered, and whether an expert gave it."""
-    weights = shown_weights(kb)
+    weights = kb.scores
     columns = {
         "rule": [BASE_RULE, *(rule.text for rule in kb.rules)],
         "conditions": [0, *(rule.n_conditions for rule in kb.rules)],
-        **dict(zip(weight_columns(kb), weights.T, strict=True)),
+        **dict(zip(kb.link.score_names, weights.T, strict=True)),
     }
-    if len(kb.classes) == 2:
-        columns["odds_multiplier"] = np.exp(np.minimum(weights[:, 0], 700))
+    if kb.link.ratio:
+        columns[f"{kb.link.ratio}_multiplier"] = np.exp(np.minimum(weights[:, 0], 700))
     counts = [kb.counts, *(rule.counts for rule in kb.rules)]
     if all(counts):
         columns["rows"] = np.sum(counts, axis=1)

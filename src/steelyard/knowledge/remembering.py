@@ -1,14 +1,14 @@
 """What a model keeps of its columns: enough to notice strange values, and nothing private."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from steelyard.knowledge._knowledge_base import KnowledgeBase
 from steelyard.knowledge.conditions import Levels
-from steelyard.knowledge.knowledge_base import KnowledgeBase
-from steelyard.tables import Column, Field, Kind
+from steelyard.tables import Column, Dataset, Field, Kind
 from steelyard.tables.conforming import _plain_form
 
 FEWEST_CASES = 5  # a value that fewer share could point to a person
@@ -26,7 +26,9 @@ class Extremes:
     def of(cls, column: Column) -> "Extremes":
         values = column.values
         if column.kind.has_levels:
-            return cls(math.nan, math.nan, bool(values.min() >= 0))
+            return cls(math.nan, math.nan, bool(values.min(initial=0) >= 0))
+        if not len(values):
+            return cls(math.nan, math.nan, True)
         if not math.isnan(low := values.min()):
             return cls(low, values.max(), True)
         return cls(np.fmin.reduce(values), np.fmax.reduce(values), False)
@@ -41,18 +43,17 @@ def count_level_cases(column: Column, cases: np.ndarray) -> np.ndarray:
     return np.bincount(column.values + 1, cases, len(column.field.levels) + 2)[1:-1]
 
 
-def remember(
-    kb: KnowledgeBase, extremes: Mapping[str, Extremes], level_cases: Mapping[str, np.ndarray]
-) -> KnowledgeBase:
+def remember(kb: KnowledgeBase, extremes: Sequence[Extremes], sample: Dataset) -> KnowledgeBase:
     """With usual ranges, and without the rare levels of categories that no rule names."""
     named: dict[str, set[str]] = {field.name: set() for field in kb.fields}
     for condition in (c for rule in kb.rules for c in rule.conditions if isinstance(c, Levels)):
         named[condition.field.name].update(condition.levels)
-    fields = {}
-    for field in kb.fields:
-        own, levels = extremes[field.name], field.levels
+    fields, cases = {}, sample.cases
+    for field, own in zip(kb.fields, extremes, strict=True):
+        levels = field.levels
         if field.kind is Kind.CATEGORY:
-            levels = _levels_to_keep(field, named[field.name], level_cases[field.name])
+            shared = count_level_cases(sample.table[field.name], cases)
+            levels = _levels_to_keep(field, named[field.name], shared)
         usual = None if math.isnan(own.low) else _round_outwards(own.low, own.high, field.kind)
         fields[field.name] = replace(field, levels=levels, usual=usual, complete=own.complete)
     rules = (

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.discretize import DEFAULT_DISCRETIZER, Bins, make_discretizer
-from steelyard.induction.rounding import roundest
+from steelyard.engine.rounding import roundest
 from steelyard.knowledge.spelling import format_value, quote
 from steelyard.tables import make_dataset
 from steelyard.tables.kinds import level_text
@@ -59,7 +59,7 @@ def bin_tables(
 def _labels(bins: Bins) -> list[str]:
     if bins.field.kind.has_levels:
         return [_name_levels(levels) for levels in bins.members]
-    points, _ = roundest(bins.gaps[0], bins.gaps[1], bins.field.kind)
+    points, _ = roundest(bins.neighbours[0], bins.neighbours[1], bins.field.kind)
     cuts = [format_value(bins.field, point) for point in points]
     if not cuts:
         return ["any value"]

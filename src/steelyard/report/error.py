@@ -25,7 +25,7 @@ def plot_roc(study: Study, ax: Axes | None = None) -> Axes:
     roc, kb = _error_of(study).roc, study.knowledge_base
     ax = _square(ax, 1.0, "False alarms (1 − specificity)", "Cases found (sensitivity)")
     by, looks = "model", _LOOKS
-    if len(kb.classes) > 2:
+    if not kb.link.ratio:
         by, looks = "class", {kb.class_names[k]: {"color": c} for k, c in drawn_classes(kb).items()}
     curves = {name: points for name in looks if len(points := roc[roc[by] == name])}
     lines = [ax.plot(p["false_alarms"], p["hits"], **looks[name])[0] for name, p in curves.items()]

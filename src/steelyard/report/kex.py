@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from steelyard.errors import InputError, match_name
-from steelyard.induction.kex.risk import risk_slices
+from steelyard.kex.risk import risk_slices
 from steelyard.report.style import GREY, PALETTE, prepare_axes
 
 _SIZES = {"max_length": "most conditions in a rule", "n_features": "top-ranked columns in use"}

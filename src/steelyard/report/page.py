@@ -10,11 +10,10 @@ import pandas as pd
 from steelyard import progress
 from steelyard.files import PathLike, check_outputs, write_text
 from steelyard.knowledge import KnowledgeBase, printing
-from steelyard.report import error, features, rules, summary
-from steelyard.report.discretion import discreet_notices, shareable_levels
-from steelyard.report.form import form_model
-from steelyard.report.svg import inline_plot
-from steelyard.study import wording
+from steelyard.report import _summary, error, features, rules, wording
+from steelyard.report._form import form_model
+from steelyard.report._redaction import redacted_notices, shareable_levels
+from steelyard.report._svg import inline_plot
 from steelyard.study.profiles import FEWEST_CASES
 from steelyard.study.results import Study
 
@@ -31,15 +30,15 @@ def write_report(
 
 def render_report(study: Study, title: str | None = None, command: str | None = None) -> str:
     """The page's text. `command` is shown as the way to repeat the study."""
-    kb, cases = study.knowledge_base, study.cases
-    common = {f.name: shareable_levels(cases.dataset.table[f.name], cases) for f in kb.fields}
+    kb, cases = study.knowledge_base, study.sample
+    common = {f.name: shareable_levels(cases.table[f.name], cases) for f in kb.fields}
     return _template("page.html").render(
         title=title or f"Rules for {kb.target}",
         command=command,
         study=study,
         kb=kb,
         wording=wording,
-        summary=summary,
+        summary=_summary,
         legend=printing.legend(kb),
         colours={kb.class_names[k]: colour for k, colour in rules.drawn_classes(kb).items()},
         plots=_plots(study),
@@ -47,7 +46,7 @@ def render_report(study: Study, title: str | None = None, command: str | None = 
         fewest_cases=FEWEST_CASES,
         most_rules_drawn=rules.MOST_RULES_DRAWN,
         repeats=_repeating_columns(study.ranking),
-        notices=discreet_notices(study, [*study.notices, *study.ranking.attrs["notes"]]),
+        notices=redacted_notices(study, [*study.notices, *study.ranking.attrs["notes"]]),
         model=form_model(kb, common),
     )
 

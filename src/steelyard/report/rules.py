@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from steelyard.errors import match_name
 from steelyard.knowledge import KnowledgeBase
-from steelyard.knowledge.printing import shown_weights
 from steelyard.report.style import BLUE, GREY, PALETTE, RED, label, prepare_axes
 from steelyard.study.profiles import Profile
 from steelyard.study.results import Study
@@ -21,7 +20,7 @@ MOST_RULES_DRAWN = 40
 
 def drawn_classes(kb: KnowledgeBase) -> dict[int, str]:
     """The positions and colours of the event, or of as many of the largest classes as fit."""
-    if len(kb.classes) == 2:
+    if kb.link.ratio:
         return {kb.event: RED}
     largest = np.argsort(-np.array(kb.counts or kb.base), kind="stable")[: len(PALETTE)]
     return dict(zip(sorted(largest.tolist()), PALETTE, strict=False))
@@ -34,10 +33,10 @@ def weights_size(kb: KnowledgeBase) -> tuple[float, float]:
 def plot_weights(source: Study | KnowledgeBase, ax: Axes | None = None) -> Axes:
     """Each rule's weight, the largest first, with its interval if there is one (two classes)."""
     kb = source.knowledge_base if isinstance(source, Study) else source
-    ax, weights = prepare_axes(ax, weights_size(kb)), shown_weights(kb)[1:]
+    ax, weights = prepare_axes(ax, weights_size(kb)), kb.scores[1:]
     order = np.argsort(-np.abs(weights).max(axis=1), kind="stable")[:MOST_RULES_DRAWN]
     lines = np.arange(len(order))
-    if len(kb.classes) == 2:
+    if kb.link.ratio:
         ax.barh(lines, weights[order, 0], 0.66, color=np.where(weights[order, 0] > 0, RED, BLUE))
         ax.set_xlabel(f"Weight: log-odds of {label(kb.class_names[kb.event], 30)}")
         if isinstance(source, Study) and source.intervals is not None:

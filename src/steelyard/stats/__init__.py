@@ -1,6 +1,7 @@
 """Chi-square tests, the sign test and bounds on risk."""
 
-from steelyard.stats.bounds import guaranteed_risk, log_subsets
+from steelyard.stats._bounds import guaranteed_risk, log_subsets
+from steelyard.stats._sign import SignTest, sign_test
 from steelyard.stats.chi_square import (
     ChiSquare,
     chi_square_quantile,
@@ -8,7 +9,6 @@ from steelyard.stats.chi_square import (
     homogeneity,
     pearson,
 )
-from steelyard.stats.sign import SignTest, sign_test
 
 __all__ = [
     "ChiSquare",

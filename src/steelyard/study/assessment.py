@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from steelyard.knowledge import KnowledgeBase
-from steelyard.study import calibration
+from steelyard.study import _calibration as calibration
+from steelyard.study._jackknife import divide, interval, leave_out, margin, share_interval
+from steelyard.study._tally import RATIOS, Tally
 from steelyard.study.baselines import MAJORITY
-from steelyard.study.jackknife import divide, interval, leave_out, margin, share_interval
-from steelyard.study.tally import RATIOS, Tally, decision_losses, scored_classes
 
 RULES, SAME_FOR_ALL = "rules", "one decision for all"
 _OF_DECISIONS = ("accuracy", "cost", "sensitivity", "specificity")
@@ -111,7 +111,7 @@ def assess(
         comparisons,
         _roc_table(scores, kb),
         calibration.calibration_table(own.reliability[filled], n_independent),
-        pd.DataFrame(own.decisions, list(decision_losses(kb).actions), kb.class_names),
+        pd.DataFrame(own.decisions, list(kb.stakes.actions), kb.class_names),
         n_repeats=len(repeats),
     )
 
@@ -195,7 +195,7 @@ def _verdict(auc_sign: int, loss_sign: int) -> str:
 
 
 def _roc_table(scores: dict[str, Scores], kb: KnowledgeBase) -> pd.DataFrame:
-    names = [kb.class_names[k] for k in scored_classes(kb)]
+    names = [kb.class_names[k] for k in kb.link.scored]
     points = [
         (model, name, *point)
         for model, found in scores.items()

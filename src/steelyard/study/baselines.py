@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import ThreadpoolController
 
 from steelyard.classifiers.encoding import MOST_LEVELS, Encoding
+from steelyard.engine.families import Classes
+from steelyard.engine.training import TrainingRows
 from steelyard.errors import notify
-from steelyard.study.cases import Cases
-from steelyard.study.single_column import BinnedColumn, best_columns, class_shares
-from steelyard.study.tally import Predict
+from steelyard.study._single_column import BinnedColumn, best_columns, class_shares
+from steelyard.study._tally import Predict
 from steelyard.tables import Dataset, Field, Table
 
 MAJORITY, SINGLE = "majority class", "best single column"
@@ -34,58 +35,51 @@ _LEAST_SKEW, _ROWS_FOR_SKEW = 1.0, 5_000
 _thread_pools = cache(ThreadpoolController)
 
 
-def fit_baselines(cases: Cases, seed: int) -> tuple[dict[str, Predict], str]:
+def fit_baselines(training: TrainingRows, seed: int) -> tuple[dict[str, Predict], str]:
     """Each baseline's predictions, and the name of the best single column."""
-    sample = _sample(cases, _rows_afforded(cases.dataset))
-    ranked = best_columns(data := sample.dataset)
-    constant = predict_shares(cases.dataset)
-    models = {MAJORITY: constant, SINGLE: ranked[0].predict, LOGISTIC: constant, BOOSTING: constant}
-    table = data.table.select(_columns_afforded(ranked))
+    ranked = best_columns(data := _sample(training))
+    constant = partial(with_every_class, None, training.class_totals)
+    models: dict[str, Predict] = dict.fromkeys([MAJORITY, SINGLE, LOGISTIC, BOOSTING], constant)
+    models[SINGLE], table = ranked[0].predict, data.table.select(_columns_afforded(ranked))
     encoding, matrix = Encoding.fit(table, data.weights, every_level=True)
     if matrix.shape[1] and np.count_nonzero(data.class_totals) > 1:
         with _one_thread("openmp"):
-            models[LOGISTIC] = _predict_by(_fit_logistic(matrix, data, encoding), encoding, data)
-            models[BOOSTING] = _predict_by(_fit_boosting(matrix, sample, seed), encoding, data)
+            fitted = {
+                LOGISTIC: _fit_logistic(matrix, data, encoding),
+                BOOSTING: _fit_boosting(matrix, data, seed),
+            }
+        for name, model in fitted.items():
+            models[name] = partial(
+                with_every_class, partial(_predict, model, encoding), data.class_totals
+            )
     return models, ranked[0].column.name
 
 
-def _sample(cases: Cases, most_rows: int) -> Cases:
+def _sample(training: TrainingRows) -> Dataset:
     """Rare classes are kept whole, and the others thinned and weighted up to make room."""
-    if cases.n_rows <= most_rows:
-        return cases
-    data = cases.dataset
-    rows = np.bincount(data.y)
-    rates = np.clip(most_rows / (10 * len(rows)) / rows.clip(min=1), most_rows / cases.n_rows, 1)
-    rates *= min(1, most_rows / (rates @ rows))
-    is_drawn = np.random.default_rng(0).random(cases.n_rows) < rates[data.y]
+    rows, most = training.class_rows, _rows_afforded(training)
+    rates = np.clip(most / (10 * len(rows)) / rows.clip(min=1), min(most / rows.sum(), 1), 1)
+    data = training.gather(rates := rates * min(1, most / (rates @ rows)))
     # The rarest class keeps its weight, so that the penalties meet the events as they are.
-    return cases.weighted(data.weights * is_drawn * (rates[rows > 0].max() / rates)[data.y])
+    return replace(data, weights=data.weights * (rates[rows > 0].max() / rates)[data.y])
 
 
-def predict_shares(data: Dataset) -> Predict:
-    shares = class_shares(data)
-    return lambda table: np.tile(shares, (table.n_rows, 1))
-
-
-def with_every_class(probabilities: np.ndarray, data: Dataset) -> np.ndarray:
-    """Widen the probabilities of a model that was fitted on `data`, which may lack a class."""
-    if (present := data.class_totals > 0).all():
-        return probabilities
-    shares = class_shares(data)
-    widened = np.tile(shares, (len(probabilities), 1))
-    widened[:, present] = probabilities * shares[present].sum()
+def with_every_class(predict: Predict | None, totals: np.ndarray, table: Table) -> np.ndarray:
+    """A model's probabilities, widened to classes that its rows lacked. With none, frequencies."""
+    if predict and (present := totals > 0).all():
+        return predict(table)
+    widened = np.tile(shares := class_shares(totals), (table.n_rows, 1))
+    if predict:
+        widened[:, present] = predict(table) * shares[present].sum()
     return widened
 
 
-def notify_limits(data: Dataset, n_training_rows: int) -> None:
+def notify_limits(training: TrainingRows) -> None:
     """Say where the baselines get less of the table than the rules do."""
-    if n_training_rows > (most := _rows_afforded(data)):
-        notify(f"To stay quick, the baselines learn from about {most:,} random rows.")
-    if sum(map(_width, data.table.fields)) > MOST_FEATURES:
-        notify(
-            "To stay quick, logistic regression and boosting get the most telling columns only, "
-            f"up to {MOST_FEATURES} numbers and levels."
-        )
+    if training.n_rows > (most := _rows_afforded(training)):
+        notify("baselines_sampled", most=most)
+    if sum(map(_width, training.fields)) > MOST_FEATURES:
+        notify("baselines_shortlisted", most=MOST_FEATURES)
 
 
 @contextmanager
@@ -108,9 +102,9 @@ def _width(field: Field) -> int:
     )
 
 
-def _rows_afforded(data: Dataset) -> int:
-    n_features = min(sum(map(_width, data.table.fields)), MOST_FEATURES)
-    return min(MOST_ROWS, _MOST_CELLS // max(n_features, 10 * data.n_classes))
+def _rows_afforded(training: TrainingRows) -> int:
+    n_features = min(sum(map(_width, training.fields)), MOST_FEATURES)
+    return min(MOST_ROWS, _MOST_CELLS // max(n_features, 10 * len(training.classes)))
 
 
 def _columns_afforded(ranked: list[BinnedColumn]) -> list[str]:
@@ -118,14 +112,9 @@ def _columns_afforded(ranked: list[BinnedColumn]) -> list[str]:
     return [binned.column.name for binned in ranked[: int(np.sum(widths <= MOST_FEATURES))]]
 
 
-def _predict_by(model: Any, encoding: Encoding, data: Dataset) -> Predict:
-    data = replace(data, table=data.table.select([]))  # the function may be sent to workers
-
-    def predict(table: Table) -> np.ndarray:
-        with _one_thread("openmp"):
-            return with_every_class(model.predict_proba(encoding.matrix(table)), data)
-
-    return predict
+def _predict(model: Any, encoding: Encoding, table: Table) -> np.ndarray:
+    with _one_thread("openmp"):
+        return model.predict_proba(encoding.matrix(table))
 
 
 def _logarithms(matrix: np.ndarray, encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
@@ -161,13 +150,13 @@ def _fit_logistic(matrix: np.ndarray, data: Dataset, encoding: Encoding) -> Pipe
     return make_pipeline(extend, model.fit(matrix, data.y, data.weights))
 
 
-def _fit_boosting(matrix: np.ndarray, cases: Cases, seed: int) -> HistGradientBoostingClassifier:
+def _fit_boosting(matrix: np.ndarray, data: Dataset, seed: int) -> HistGradientBoostingClassifier:
     """Trees and rounds grow with the events. Where enough can be spared, they say when to stop."""
-    data, rows = cases.dataset, np.bincount(cases.dataset.y)
-    n_cases, n_logits = data.weights.sum(), 1 if data.n_classes == 2 else data.n_classes
+    rows = np.bincount(data.y)
+    n_cases, n_logits = data.weights.sum(), Classes.of(data.classes).n_scores
     size = min(n_cases, 2 * (n_cases - data.class_totals.max()))  # of as telling a balanced table
     # scikit-learn spares rows at random, which would part groups and lose whole counts.
-    stops = not (cases.is_grouped or cases.holds_counts) and rows[rows > 0].min() >= _FEWEST_ROWS
+    stops = not (data.is_grouped or data.is_divisible) and rows[rows > 0].min() >= _FEWEST_ROWS
     stops = bool(stops and rows.sum() - rows.max() >= _EVENTS_TO_STOP_EARLY)
     rounds = int(np.clip(np.sqrt(size) * (6 if stops else 1.5), 30, 100))
     model = HistGradientBoostingClassifier(

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from steelyard.discretize.quantiles import code_column, equal_frequency_cuts
 from steelyard.knowledge import KnowledgeBase
-from steelyard.study.cases import Cases
-from steelyard.study.single_column import bin_codes, bin_edges, sum_by_bin
+from steelyard.knowledge.remembering import FEWEST_CASES
+from steelyard.study._single_column import sum_by_bin
 from steelyard.tables import Column, Dataset, Field, Kind
 
-# A level or a bin with fewer cases could point to a person.
-FEWEST_CASES = 5
 MISSING_BIN, OTHER_BIN = "(missing)", "(other)"
 _MOST_BINS, _CASES_PER_BIN, _MOST_LEVELS = 10, 25, 9
-_MOST_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,32 +28,30 @@ class Profile:
     predicted: np.ndarray
 
 
-def make_profiles(kb: KnowledgeBase, cases: Cases) -> dict[str, Profile]:
+def make_profiles(kb: KnowledgeBase, data: Dataset) -> dict[str, Profile]:
     """A profile of each column that the rules use."""
-    cases = cases.sample(_MOST_ROWS)
-    probabilities = kb.predict_proba(cases.dataset.table)
-    return {f.name: _profile(cases.dataset.table[f.name], cases, probabilities) for f in kb.fields}
+    probabilities = kb.predict_proba(data.table)
+    return {f.name: _profile(data.table[f.name], data, probabilities) for f in kb.fields}
 
 
-def common_levels(column: Column, cases: Cases) -> np.ndarray:
+def common_levels(column: Column, data: Dataset) -> np.ndarray:
     """The codes of the levels that enough cases share, commonest first."""
-    counts = _count_cases(column.values + 1, cases)[1:]
+    counts = _count_cases(column.values + 1, data)[1:]
     return np.argsort(-counts, kind="stable")[: np.sum(counts >= FEWEST_CASES)]
 
 
-def _count_cases(codes: np.ndarray, cases: Cases) -> np.ndarray:
+def _count_cases(codes: np.ndarray, data: Dataset) -> np.ndarray:
     """Many visits of one patient are still one person."""
-    if cases.is_grouped:
-        return np.bincount(np.unique(np.stack([codes, cases.units]), axis=1)[0])
-    return np.bincount(codes, cases.dataset.weights if cases.holds_counts else None)
+    if data.units is not None:
+        return np.bincount(np.unique(np.stack([codes, data.units]), axis=1)[0])
+    return np.bincount(codes, data.cases)
 
 
-def _profile(column: Column, cases: Cases, probabilities: np.ndarray) -> Profile:
-    data = cases.dataset
+def _profile(column: Column, data: Dataset, probabilities: np.ndarray) -> Profile:
     bin_of = _bin_levels if column.kind.has_levels else _bin_numbers
-    codes, labels = bin_of(column, cases)
+    codes, labels = bin_of(column, data)
     counts = sum_by_bin(codes, data)
-    shown = np.flatnonzero(_count_cases(codes, cases) >= FEWEST_CASES)
+    shown = np.flatnonzero(_count_cases(codes, data) >= FEWEST_CASES)
     shown = np.r_[shown[shown > 0], shown[shown == 0]]
     rows = counts.sum(axis=1)[shown]
     values = np.full(len(codes), np.nan) if column.kind.has_levels else column.values
@@ -68,14 +64,14 @@ def _sum(codes: np.ndarray, data: Dataset, values: np.ndarray) -> np.ndarray:
     return np.bincount(codes, data.weights * values)
 
 
-def _bin_numbers(column: Column, cases: Cases) -> tuple[np.ndarray, list[str]]:
-    n_bins = int(np.clip(cases.dataset.weights.sum() // _CASES_PER_BIN, 3, _MOST_BINS))
-    edges = bin_edges(column.values, n_bins)
-    return bin_codes(column, edges), [MISSING_BIN, *[""] * (len(edges) + 1)]
+def _bin_numbers(column: Column, data: Dataset) -> tuple[np.ndarray, list[str]]:
+    n_bins = int(np.clip(data.weights.sum() // _CASES_PER_BIN, 3, _MOST_BINS))
+    edges = equal_frequency_cuts(column.values, n_bins)
+    return code_column(column, edges)[0] + 1, [MISSING_BIN, *[""] * (len(edges) + 1)]
 
 
-def _bin_levels(column: Column, cases: Cases) -> tuple[np.ndarray, list[str]]:
-    kept = common_levels(column, cases)[:_MOST_LEVELS]
+def _bin_levels(column: Column, data: Dataset) -> tuple[np.ndarray, list[str]]:
+    kept = common_levels(column, data)[:_MOST_LEVELS]
     kept = kept if column.kind is Kind.CATEGORY else np.sort(kept)
     bins = np.full(column.field.unseen + 2, len(kept) + 1)
     bins[0], bins[kept + 1] = 0, np.arange(1, len(kept) + 1)

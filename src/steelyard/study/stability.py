@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from steelyard.engine.splitter import draw
 from steelyard.knowledge import KnowledgeBase
-from steelyard.study.cases import Cases
-from steelyard.study.jackknife import divide
-from steelyard.tables import Table
+from steelyard.study._jackknife import divide
+from steelyard.tables import Dataset, Table
 from steelyard.threads import spans
 
 LEAST_CORRELATION = 0.85
@@ -21,7 +21,7 @@ def degrees(kb: KnowledgeBase, table: Table) -> np.ndarray:
 
 
 def times_found(
-    kb: KnowledgeBase, others: Sequence[KnowledgeBase | None], cases: Cases
+    kb: KnowledgeBase, others: Sequence[KnowledgeBase | None], data: Dataset
 ) -> np.ndarray:
     """For each rule, how many `others` push the same way over nearly the same rows.
 
@@ -29,7 +29,9 @@ def times_found(
     """
     bases = [other for other in others if other is not None and other.rules]
     n_products = len(kb.rules) * sum(len(other.rules) for other in bases)
-    sample = cases.sample(np.clip(_MOST_PRODUCTS / max(n_products, 1), _FEWEST_ROWS, _MOST_ROWS))
+    sample = draw(
+        data, np.clip(_MOST_PRODUCTS / max(n_products, 1), _FEWEST_ROWS, _MOST_ROWS) / data.n_rows
+    )
     found = np.zeros(len(kb.rules), int)
     for other in bases if kb.rules else ():
         alike = _correlations(kb, other, sample) * np.sign(_effects(kb, kb) @ _effects(other, kb).T)
@@ -45,13 +47,13 @@ def _effects(base: KnowledgeBase, kb: KnowledgeBase) -> np.ndarray:
     return effects
 
 
-def _correlations(one: KnowledgeBase, other: KnowledgeBase, cases: Cases) -> np.ndarray:
+def _correlations(one: KnowledgeBase, other: KnowledgeBase, data: Dataset) -> np.ndarray:
     """Between the rules of two bases, from sums that add over blocks."""
     products = np.zeros((len(one.rules) + 1, len(other.rules) + 1))
     squares = [np.zeros(size) for size in products.shape]
-    for span in spans(cases.n_rows, max(1_000, _CELLS_PER_BLOCK // sum(products.shape))):
-        block = cases.dataset.take(span)
-        roots = np.sqrt(block.weights / cases.dataset.weights.sum())
+    for span in spans(data.n_rows, max(1_000, _CELLS_PER_BLOCK // sum(products.shape))):
+        block = data.take(span)
+        roots = np.sqrt(block.weights / data.weights.sum())
         left, right = (degrees(base, block.table) * roots for base in (one, other))
         products += left @ right.T
         for total, side in zip(squares, (left, right), strict=True):

@@ -68,7 +68,7 @@ def _with_codes(column: Column, codes: Sequence[str]) -> Column:
     if not codes:
         return column
     field = replace(column.field, missing=tuple(codes))
-    taken = {code for code, value in field.gap_values.items() if np.any(column.values == value)}
+    taken = {code for code, value in field.missing_values.items() if np.any(column.values == value)}
     if field.kind is Kind.BOOLEAN:
         taken = {code for code in codes if code.casefold() in TRUTH_CODES}
     kept = (code for code in codes if code and code not in taken and code not in field.level_codes)

@@ -69,7 +69,7 @@ class Field:
         return len(self.levels)
 
     @cached_property
-    def gap_values(self) -> dict[str, float]:
+    def missing_values(self) -> dict[str, float]:
         """The codes for a gap that are numbers or days, and so match by value."""
         parse, values = parse_day if self.kind is Kind.DATE else float, {}
         for code in () if self.kind.has_levels else self.missing:
@@ -78,13 +78,13 @@ class Field:
         return {code: value for code, value in values.items() if not np.isnan(value)}
 
     @cached_property
-    def gap_words(self) -> tuple[str, ...]:
+    def missing_words(self) -> tuple[str, ...]:
         """The other codes of a column of numbers or dates, which match as text."""
         codes = () if self.kind.has_levels else self.missing
-        return tuple(code for code in codes if code not in self.gap_values)
+        return tuple(code for code in codes if code not in self.missing_values)
 
     @cached_property
-    def with_gap_levels(self) -> "Field":
+    def with_missing_levels(self) -> "Field":
         """A column of levels with its codes as the last levels, since the two match alike."""
         return Field(self.name, self.kind, self.levels + self.missing)
 
@@ -109,7 +109,7 @@ class Column:
         return self.field.kind
 
     @property
-    def gaps(self) -> np.ndarray:
+    def is_missing(self) -> np.ndarray:
         return self.values == MISSING if self.kind.has_levels else np.isnan(self.values)
 
     def as_numbers(self) -> np.ndarray:
@@ -119,10 +119,10 @@ class Column:
         is_level = (self.values != MISSING) & (self.values != self.field.unseen)
         return np.where(is_level, self.values, np.nan)
 
-    def blanked(self) -> "Column":
+    def blanked(self, n_rows: int | None = None) -> "Column":
         """With every value missing, so that nothing can be learned from it."""
         blank = MISSING if self.kind.has_levels else np.nan
-        return Column(Field(self.name, self.kind), np.full_like(self.values, blank))
+        return Column(Field(self.name, self.kind), np.full_like(self.values, blank, shape=n_rows))
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         return Column(self.field, self.values[rows])

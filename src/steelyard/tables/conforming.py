@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, counted, listing, loosely, match_name, notify
+from steelyard.errors import InputError, listing, loosely, match_name, notify, suggest_name
 from steelyard.tables.attributes import attached_notations
 from steelyard.tables.columns import MISSING, TRUTH_CODES, Column, Field, Kind, Table
 from steelyard.tables.dates import parse_day, to_days
@@ -76,9 +76,8 @@ def _respelt(field: Field, names: list[str]) -> str:
     absent = f"The model needs the column {field.name!r}, which the data lacks."
     try:
         return match_name(field.name, names)
-    except InputError as error:
-        _, suggests, name = str(error).partition(" Did you mean ")
-        raise InputError(absent + suggests + name) from None
+    except InputError:
+        raise InputError(absent + suggest_name(field.name, names)) from None
 
 
 def _conform_column(column: Column, field: Field) -> Column:
@@ -104,7 +103,7 @@ def conform_values(series: pd.Series, field: Field, notation: Notation = _PLAIN)
     texts = _relabel(texts, notation, field)
     if not field.missing:
         return _conform_levels(codes, texts, field)
-    codes = _conform_levels(codes, texts, field.with_gap_levels)
+    codes = _conform_levels(codes, texts, field.with_missing_levels)
     return recode(codes, [*range(field.unseen), *[MISSING] * len(field.missing), field.unseen])
 
 
@@ -129,9 +128,9 @@ def _relabel(texts: list[str], notation: Notation, field: Field) -> list[str]:
 
 
 def _blank_coded(values: np.ndarray, field: Field) -> np.ndarray:
-    if not field.gap_values:
+    if not field.missing_values:
         return values
-    return np.where(np.isin(values, list(field.gap_values.values())), np.nan, values)
+    return np.where(np.isin(values, list(field.missing_values.values())), np.nan, values)
 
 
 def _conform_measures(series: pd.Series, field: Field, notation: Notation) -> np.ndarray:
@@ -149,7 +148,7 @@ def _conform_measures(series: pd.Series, field: Field, notation: Notation) -> np
 def _parse_cell(text: str, field: Field) -> float:
     text = text.strip()
     try:
-        if not text or text in field.gap_words:
+        if not text or text in field.missing_words:
             return np.nan
         if field.kind is Kind.DATE:
             return parse_day(text)
@@ -192,13 +191,10 @@ def _notify_strangers(field: Field, strangers: dict[str, tuple[int, int]]) -> No
     unseen = {text: rows for text, (code, rows) in strangers.items() if code == field.unseen}
     respelt = {text: code for text, (code, _) in strangers.items() if 0 <= code < field.unseen}
     if unseen:
-        notify(
-            f"Column {field.name!r}: {counted(sum(unseen.values()), 'row')} with a level "
-            f"unseen in training: {listing(unseen)}."
-        )
+        notify("unseen_levels", columns=[field.name], rows=sum(unseen.values()), examples=unseen)
     if respelt and field.kind is not Kind.BOOLEAN:
         levels = (field.levels[code] for code in respelt.values())
-        notify(f"Column {field.name!r}: read {listing(respelt)} as {listing(levels)}.")
+        notify("respelt", columns=[field.name], examples=respelt, levels=levels)
 
 
 def class_field(target: str, classes: Sequence[Any]) -> Field:

@@ -18,12 +18,12 @@ _FEWEST_COPIED, _LEAST_SHARE_COPIED = 3, 0.1
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def screened_rows(first: int, n_rows: int, n_in_all: int) -> np.ndarray:
-    """Which of the rows from number `first` on are in the sample. Neighbours must be able to be."""
+def screened_rows(positions: np.ndarray, n_in_all: int) -> np.ndarray:
+    """Which rows are in the sample. It must be able to hold neighbours, as copies often are."""
     if n_in_all <= ROWS_SCREENED:
-        return np.arange(n_rows)
-    lots = pd.util.hash_array(np.arange(first, first + n_rows), categorize=False)
-    return np.flatnonzero(lots < np.uint64(2**64 * ROWS_SCREENED // n_in_all))
+        return np.arange(len(positions))
+    hashes = pd.util.hash_array(positions, categorize=False)
+    return np.flatnonzero(hashes < np.uint64(2**64 * ROWS_SCREENED // n_in_all))
 
 
 def row_keys(table: Table) -> np.ndarray:
@@ -37,7 +37,7 @@ def row_keys(table: Table) -> np.ndarray:
 
 
 def _bits(column: Column) -> np.ndarray:
-    return np.where(column.gaps, np.inf, column.values + 0.0).view(np.uint64)  # NaNs differ
+    return np.where(column.is_missing, np.inf, column.values + 0.0).view(np.uint64)  # NaNs differ
 
 
 @dataclass(frozen=True, eq=False)

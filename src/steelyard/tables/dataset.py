@@ -1,15 +1,15 @@
 """A table with its classes and row weights, checked once for every learner."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, counted, listing, notify
+from steelyard.errors import InputError, listing, notify
 from steelyard.tables import copies
-from steelyard.tables.columns import Table
+from steelyard.tables.columns import Column, Table
 from steelyard.tables.evidence import (
     WEIGHT_KINDS,
     check_counts_of_cases,
@@ -47,6 +47,15 @@ class Dataset:
     units: np.ndarray | None = None  # rows with one code are one group, and are never parted
     weight_kind: str = "frequency"
     set_aside: tuple[str, ...] = ()  # identifiers, whose columns are blank
+    n_input_rows: int = 0
+    group_labels: pd.Series | None = None  # those of training, as the user gave them
+    # In a block of a larger table: how many rows, and cases, of a row's class come before it.
+    numbers: np.ndarray | None = None
+    case_numbers: np.ndarray | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
 
     @property
     def n_classes(self) -> int:
@@ -55,6 +64,30 @@ class Dataset:
     @property
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.y, self.weights, minlength=self.n_classes)
+
+    @property
+    def unit_codes(self) -> np.ndarray:
+        """What was drawn independently, numbered from 0: each row's group, or else the row."""
+        return np.arange(self.n_rows) if self.units is None else pd.factorize(self.units)[0]
+
+    @property
+    def is_grouped(self) -> bool:
+        """One group that holds every row leaves nothing to keep apart, and so does not count."""
+        return self.units is not None and bool(np.any(self.units != self.units[:1]))
+
+    @property
+    def holds_counts(self) -> bool:
+        """Whether each row stands for a whole number of cases."""
+        return self.weight_kind == "frequency" and bool(np.all(self.weights % 1 == 0))
+
+    @property
+    def is_divisible(self) -> bool:
+        """Whether some row stands for several independent cases, which folds may part."""
+        return self.units is None and self.holds_counts and bool(np.any(self.weights > 1))
+
+    @property
+    def outline(self) -> "Dataset":
+        return replace(self, table=self.table.select([]))
 
     @property
     def cases(self) -> np.ndarray:
@@ -68,14 +101,34 @@ class Dataset:
 
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         """Some rows, with the same fields and classes."""
-        return replace(
-            self,
-            table=self.table.take(rows),
-            y=self.y[rows],
-            weights=self.weights[rows],
-            positions=self.positions[rows],
-            units=None if self.units is None else self.units[rows],
+        taken = {name: values[rows] for name, values in self._by_row.items()}
+        return replace(self, table=self.table.take(rows), **taken)
+
+    def weighted(self, weights: np.ndarray) -> "Dataset":
+        """The rows with these weights, less those that have none."""
+        return replace(self, weights=weights).take(np.flatnonzero(weights))
+
+    def with_classes(self, present: np.ndarray) -> "Dataset":
+        """Without the other classes, which must have no rows."""
+        y = (np.cumsum(present) - 1).astype(np.int32)[self.y]
+        return replace(self, y=y, classes=self.classes[present])
+
+    @property
+    def _by_row(self) -> dict[str, Any]:
+        names = ("y", "weights", "positions", "units", "numbers", "case_numbers")
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
+
+    @staticmethod
+    def join(pieces: "Sequence[Dataset]") -> "Dataset":
+        """Pieces with the same fields, one under another, in memory of their own."""
+        columns = tuple(
+            Column(parts[0].field, np.concatenate([part.values for part in parts]))
+            for parts in zip(*(piece.table for piece in pieces), strict=True)
         )
+        arrays: Any = {
+            n: np.concatenate([getattr(p, n) for p in pieces]) for n in pieces[0]._by_row
+        }
+        return replace(pieces[0], table=Table(columns, len(arrays["y"])), **arrays)
 
 
 def make_dataset(
@@ -114,35 +167,53 @@ def make_dataset(
         check_levels(field.name, len(field.levels))
     classes, ranks = sort_classes(distinct, target, labels.dtype)
     dataset = Dataset(
-        table, ranks[codes], classes, weights, target, positions, weight_kind=weight_kind
+        table,
+        ranks[codes],
+        classes,
+        weights,
+        target,
+        positions,
+        weight_kind=weight_kind,
+        n_input_rows=n_rows,
     )
     if weight_kind == "frequency":
         check_counts_of_cases(weights.sum())
     if groups is not None:
-        dataset = replace(dataset, units=group_codes(groups, dataset, n_rows))
+        dataset = with_groups(dataset, groups)
     if not isinstance(X, Table):
-        dataset = _without_copies(_without_identifiers(dataset, kept))
+        dataset = without_copies(_without_identifiers(dataset, kept, rows))
     return dataset.rescaled()
 
 
-def _without_identifiers(dataset: Dataset, kept: Collection[str]) -> Dataset:
-    table, units = dataset.table, dataset.units
-    identifiers = [column for column in table if column.name not in kept and names_cases(column)]
-    grouping = repeated_identifier(identifiers) if units is None else None
-    for column in identifiers:
-        notify_set_aside(column.name, column is grouping)
+def _without_identifiers(dataset: Dataset, kept: Collection[str], frame: Any) -> Dataset:
+    names, grouping = find_case_names(dataset, kept, dataset.n_rows)
     if grouping is not None:
-        units = _each_blank_alone(pd.factorize(grouping.as_numbers())[0])
-    columns = tuple(column.blanked() if column in identifiers else column for column in table)
-    names = tuple(column.name for column in identifiers)
-    return replace(dataset, table=Table(columns, table.n_rows), units=units, set_aside=names)
+        labels = frame.iloc[:, dataset.table.names.index(grouping)]
+        dataset = with_groups(
+            dataset, labels.set_axis(dataset.positions).reindex(range(dataset.n_input_rows))
+        )
+    columns = tuple(
+        column.blanked() if column.name in names else column for column in dataset.table
+    )
+    return replace(dataset, table=Table(columns, dataset.n_rows), set_aside=names)
 
 
-def _without_copies(dataset: Dataset) -> Dataset:
+def find_case_names(
+    sample: Dataset, kept: Collection[str], n_in_all: int
+) -> tuple[tuple[str, ...], str | None]:
+    """The identifiers to set aside and, unless there are groups, the one that gives them."""
+    found = [c for c in sample.table if c.name not in kept and names_cases(c, n_in_all)]
+    grouping = repeated_identifier(found) if sample.units is None else None
+    for column in found:
+        notify_set_aside(column.name, column is grouping)
+    return tuple(column.name for column in found), grouping.name if grouping else None
+
+
+def without_copies(dataset: Dataset) -> Dataset:
     if dataset.weight_kind == "frequency":
         return dataset
     table, y, weights, n_rows = dataset.table, dataset.y, dataset.weights, len(dataset.y)
-    rows = copies.screened_rows(0, n_rows, n_rows)
+    rows = copies.screened_rows(dataset.positions, n_rows)
     sample = table if len(rows) == n_rows else table.take(rows)
     if weights.max() > 1 and np.all(weights == np.rint(weights)) and could_be_counts(sample):
         notify_counts(n_rows, weights.sum())
@@ -151,8 +222,7 @@ def _without_copies(dataset: Dataset) -> Dataset:
     found = copies.find_copies(copies.row_keys(table), frequencies.log_chances(table, y), y, n_rows)
     if found is None:
         return dataset
-    merged = merge_copies(weights, found)
-    return replace(dataset, weights=merged).take(merged > 0)
+    return dataset.weighted(merge_copies(weights, found))
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
@@ -226,16 +296,14 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def group_codes(groups: Any, dataset: Dataset, n_input_rows: int) -> np.ndarray:
-    """A code for each kept row. A row whose group is blank is a group by itself."""
-    labels = np.asarray(groups)
-    if labels.shape != (n_input_rows,):
-        raise InputError(f"groups has shape {labels.shape}, expected ({n_input_rows},).")
-    return _each_blank_alone(pd.factorize(labels[dataset.positions])[0])
-
-
-def _each_blank_alone(codes: np.ndarray) -> np.ndarray:
-    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+def with_groups(dataset: Dataset, groups: Any) -> Dataset:
+    """`groups` labels each row of the input. A row whose group is blank is a group by itself."""
+    if (shape := np.shape(groups)) != (dataset.n_input_rows,):
+        raise InputError(f"groups has shape {shape}, expected ({dataset.n_input_rows},).")
+    labels = pd.Series(np.asarray(groups)[dataset.positions], name=getattr(groups, "name", None))
+    codes, distinct = pd.factorize(labels)
+    units = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+    return replace(dataset, units=units, group_labels=pd.Series(distinct, name=labels.name))
 
 
 def factorize_labels(labels: pd.Series) -> tuple[np.ndarray, list[Any]]:
@@ -252,7 +320,7 @@ def notify_blank_targets(n_blank: int, n_rows: int) -> None:
     if n_blank == n_rows:
         raise InputError("Input y contains NaN only: the target is blank in every row.")
     if n_blank:
-        notify(f"Left out {counted(n_blank, 'row')} with a blank target.")
+        notify("blank_target", rows=n_blank)
 
 
 def sort_classes(labels: list[Any], target: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -288,3 +356,12 @@ def _refuse_measurement(values: np.ndarray, target: str) -> None:
             f"values from {values.min():g} to {values.max():g}. Divide it into classes first or, "
             "if these are codes of classes, declare it a category."
         )
+
+
+def cross_count(
+    codes: np.ndarray, n_codes: int, y: np.ndarray, weights: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """The weight of each class at each code from 0 up, shape (codes, classes)."""
+    cells = codes.astype(np.intp, copy=False) * n_classes + y
+    sums = np.bincount(cells, weights, minlength=n_codes * n_classes)
+    return sums.astype(np.float64, copy=False).reshape(n_codes, n_classes)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, counted, notify
+from steelyard.errors import InputError, notify
 from steelyard.tables.columns import Table
 
 WEIGHT_KINDS = ("survey", "frequency")
@@ -58,11 +58,7 @@ def merge_copies(weights: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """The first of a row's copies takes all their weight, and the others have none."""
     first, merged = np.unique(copies, return_index=True)[1], np.zeros(len(weights))
     merged[first] = np.bincount(copies, weights)
-    notify(
-        f"{counted(len(copies) - len(first), 'row repeats', 'rows repeat')} another, more than "
-        "chance explains. A row and its copies count as one case, with their joint weight. If each "
-        "is a case of its own, say so with --weight-kind frequency or weight_kind='frequency'."
-    )
+    notify("copies", rows=len(copies) - len(first))
     return merged
 
 
@@ -76,11 +72,7 @@ def could_be_counts(sample: Table) -> bool:
 
 
 def notify_counts(n_rows: int, total: float) -> None:
-    notify(
-        f"The weights are taken as sampling weights, so the evidence is these {n_rows:,} rows. If "
-        f"they are counts of {total:,.0f} cases, say so with --weight-kind frequency or "
-        "weight_kind='frequency'."
-    )
+    notify("like_counts", most=n_rows, total=total)
 
 
 def check_counts_of_cases(total: float) -> None:

@@ -74,7 +74,7 @@ def names_cases(column: Column, n_in_all: int | None = None) -> bool:
     """Whether a column tells whose row each is. It may hold a sample of `n_in_all` rows."""
     if column.kind not in (Kind.NUMBER, Kind.CATEGORY) or not may_name_cases(column.name):
         return False
-    known = column.values[~column.gaps]
+    known = column.values[~column.is_missing]
     distinct = pd.unique(known)
     n_rows = len(known) * (n_in_all or len(column.values)) / len(column.values)
     # A few values for very many rows, as in "hospital id", are a category like any other.
@@ -84,14 +84,21 @@ def names_cases(column: Column, n_in_all: int | None = None) -> bool:
 
 def repeated_identifier(columns: Iterable[Column]) -> Column | None:
     """Of the columns that name cases, the one with the fewest values, if some of them recur."""
-    named = [(len(pd.unique(c.values[~c.gaps])), c) for c in columns if names_cases(c)]
-    recurring = [(n, c) for n, c in named if n < np.count_nonzero(~c.gaps)]
+    named = [(len(pd.unique(c.values[~c.is_missing])), c) for c in columns if names_cases(c)]
+    recurring = [(n, c) for n, c in named if n < np.count_nonzero(~c.is_missing)]
     return min(recurring, key=lambda pair: pair[0])[1] if recurring else None
+
+
+def notify_identifiers(columns: Iterable[Column]) -> None:
+    """Of those that are not set aside, as only their values give them away."""
+    for column in columns:
+        if (reason := identifier_reason(column)) and not names_cases(column):
+            notify("like_identifier", columns=[column.name], reason=reason)
 
 
 def notify_set_aside(name: str, as_groups: bool) -> None:
     use = " Rows that share it stay in one fold." if as_groups else ""
-    notify(f"Set aside {name!r}: it is an identifier.{use} --keep, or another name, lets it in.")
+    notify("identifier", columns=[name], use=use)
 
 
 def has_identifier_name(name: str) -> bool:

@@ -1,0 +1,151 @@
+"""The method of potential functions: `f_n = f_(n-1) + r_n K(x, x_n)`."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from steelyard import progress
+from steelyard.checks import check_choice, check_positive, check_whole, make_seed
+from steelyard.classifiers._corrections import LEAST_POSTERIOR, choose_bandwidth, correct, steps
+from steelyard.classifiers._expansions import BasisSum, KernelSum
+from steelyard.classifiers._streams import Streaming, join_batches
+from steelyard.classifiers.base import margin_or_scores
+from steelyard.distances import Space
+from steelyard.errors import InputError, notify
+from steelyard.tables import Dataset, Table
+from steelyard.threads import spans
+
+# A stream's first rows are kept, and learned anew with each batch, until there are this many.
+SETTLING_ROWS = 500
+MOST_DEGREE, MOST_PASSES = 20, 10_000
+_BLOCK_ROWS, _SCORING_ROWS = 256, 2_048
+# The "auto" passes show about this many rows in all, in at most this many passes.
+_BUDGETS = {"probability": (10_000, 5), "error": (200_000, 100)}
+
+
+@dataclass(eq=False, repr=False)
+class PotentialFunctions(Streaming):
+    """Corrects a function for each class after each row, in the "kernel" or "basis" `form`.
+
+    The "probability" `rule` estimates the classes' probabilities. The "error" rule corrects only
+    on a mistake, and suits classes that can be separated. `bandwidth` and `scale` belong to the
+    kernel form, and `degree` to the basis. `fit` makes `n_passes` over the rows, shuffled unless
+    `shuffle` is off; `partial_fit` makes one, in order.
+    """
+
+    form: str = "kernel"
+    _: KW_ONLY
+    rule: str = "probability"
+    bandwidth: float | str = "auto"
+    scale: str = "standard"
+    degree: int = 4
+    n_passes: int | str = "auto"
+    shuffle: bool = True
+    n_jobs: int | None = None
+    random_state: Any = 0
+
+    def _check_options(self) -> None:
+        check_choice(self.form, "form", ("kernel", "basis"))
+        check_choice(self.rule, "rule", tuple(_BUDGETS))
+        check_positive(self.bandwidth, "bandwidth", also=["auto"])
+        check_whole(self.degree, "degree")
+        check_whole(self.n_passes, "n_passes", most=MOST_PASSES, also=["auto"])
+        if self.degree > MOST_DEGREE:
+            raise InputError(f"degree is {self.degree}. The limit is {MOST_DEGREE}.")
+        if self._by_errors() and not (self.priors is None and self.loss is None):
+            raise InputError("Priors and losses need probabilities: use rule='probability'.")
+
+    def _by_errors(self) -> bool:
+        return self.rule == "error"
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        self._check_options()
+        data = self._start_fit(X, y, groups=groups)
+        # Each case is shown once, so the joint weight of its copies acts through the priors.
+        data = replace(data, weights=np.ones(len(data.y)))
+        self.class_counts_ = data.class_totals
+        if self.shuffle:
+            rng = np.random.RandomState(make_seed(self.random_state))
+            data = data.take(rng.permutation(len(data.y)))
+        self._begin(data)
+        self._early_rows: Dataset | None = None
+        rows, most = _BUDGETS[self.rule]
+        auto = int(np.clip(rows // len(data.y), 1, most))
+        for done in range(auto if self.n_passes == "auto" else int(self.n_passes)):
+            self.n_iter_ = done + 1
+            if not (n_corrected := self._pass(data, 0)):
+                break
+        if self._by_errors() and n_corrected:
+            notify("not_separated", passes=self.n_iter_)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn from more rows. Scales, levels and the bandwidth settle on the first 500."""
+        self._check_options()
+        early = getattr(self, "_early_rows", None)
+        batch = self._read_batch(X, y, classes, early)
+        if early is not None or not hasattr(self, "_sum"):
+            batch = join_batches(early, batch)
+            self._begin(batch)
+            self._early_rows = batch if len(batch.y) < SETTLING_ROWS else None
+        self._pass(batch, self.n_steps_)
+        return self
+
+    def _begin(self, data: Dataset) -> None:
+        """Set the potential, and the functions to their start: 0, or the classes' shares."""
+        self.n_steps_, self.n_iter_ = 0, 1
+        self._start = data.class_totals / len(data.y) * (not self._by_errors())
+        if self.form == "basis":
+            self._sum: Any = BasisSum(data.table, self.degree, data.n_classes)
+            return
+        space = Space.fit(data.table, scale=self.scale)
+        given = self.bandwidth
+        self.bandwidth_ = choose_bandwidth(space, data) if isinstance(given, str) else float(given)
+        self._sum = KernelSum(space, data.table, self.bandwidth_, data.n_classes, self.n_jobs)
+
+    def _pass(self, data: Dataset, first_number: int) -> int:
+        """Show each row once. Gives the number of rows that changed the functions."""
+        n_corrected = 0
+        for part in spans(len(data.y), _BLOCK_ROWS):
+            rows, y = self._sum.embed(data.table.take(part)), data.y[part].astype(np.intp)
+            values, potentials = self._start + self._sum.values(rows), self._sum.potentials(rows)
+            gammas = steps(self.n_steps_, len(y), self._sum.horizon)
+            corrections = correct(values, potentials, y, gammas, self._by_errors())
+            self._sum.add(rows, first_number + np.arange(part.start, part.stop), corrections)
+            self.n_steps_ += len(y)
+            n_corrected += int(corrections.any(axis=1).sum())
+            progress.advance("Adding potentials", part.stop, len(data.y))
+        return n_corrected
+
+    @property
+    def coefficients_(self) -> np.ndarray:
+        """Shape (stored rows or terms of the basis, classes)."""
+        return self._sum.coefficients
+
+    def _values(self, table: Table) -> np.ndarray:
+        values = np.empty((table.n_rows, len(self.classes_)))
+        for part in spans(table.n_rows, _SCORING_ROWS):
+            values[part] = self._start + self._sum.values(self._sum.embed(table.take(part)))
+        return values
+
+    def _posteriors(self, table: Table) -> np.ndarray:
+        return np.clip(self._values(table), LEAST_POSTERIOR, 1.0)
+
+    @available_if(lambda self: not self._by_errors())
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities under the priors, shape (rows, classes), classes in sorted order."""
+        return super().predict_proba(X)
+
+    @available_if(_by_errors)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's function; of two classes, the second's."""
+        return margin_or_scores(self._values(self._conform(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest class or, with `loss`, its least-risk action."""
+        if not self._by_errors():
+            return super().predict(X)
+        winners = self._values(self._conform(X)).argmax(axis=1)
+        return self.classes_[winners]

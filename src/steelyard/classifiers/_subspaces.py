@@ -1,0 +1,136 @@
+"""The search for the subspace of features with the least guaranteed risk."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from steelyard import progress
+from steelyard.classifiers._margins import Hyperplane, capacity, hard_margin, soft_margin
+from steelyard.stats import guaranteed_risk, log_subsets
+from steelyard.tables import Dataset
+
+Subspace = tuple[int, ...]
+
+# The path goes on this far past the least bound, so that its plot shows the turn.
+_SIZES_PAST_BEST = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """The hyperplanes between each pair of classes in one subspace, and what they guarantee."""
+
+    subspace: Subspace
+    weights: np.ndarray  # (pairs, features)
+    constants: np.ndarray  # (pairs,)
+    error: float
+    capacity: float
+    bound: float
+
+    @property
+    def merit(self) -> tuple[float, float, int]:
+        """Less is better. Where no bound is finite, the training error has to decide."""
+        return self.bound, self.error, len(self.subspace)
+
+
+def class_pairs(n_classes: int) -> list[tuple[int, int]]:
+    """Each pair's hyperplane is positive on the side of its second class."""
+    return list(combinations(range(n_classes), 2))
+
+
+def worst_duels(heights: np.ndarray, n_classes: int) -> np.ndarray:
+    """From heights over the planes, (rows, pairs), each class's least against any other."""
+    scores = np.full((n_classes, len(heights)), np.inf)
+    for (first, second), height in zip(class_pairs(n_classes), heights.T, strict=True):
+        np.minimum(scores[first], -height, out=scores[first])
+        np.minimum(scores[second], height, out=scores[second])
+    return scores.T
+
+
+@dataclass(eq=False)
+class SubspaceSearch:
+    """Draws portraits in subspaces of `matrix`, each once. `searched` charges for the choice."""
+
+    matrix: np.ndarray
+    data: Dataset
+    ordering: str
+    penalty: float | None  # None: a hard margin where there is one, and otherwise 1
+    solver: str
+    eta: float
+    error_free: bool
+    searched: bool
+    drawn: dict[Subspace, Portrait] = field(default_factory=dict)
+
+    def portrait(self, features: Sequence[int]) -> Portrait:
+        subspace = tuple(sorted(features))
+        if subspace not in self.drawn:
+            self.drawn[subspace] = self._draw(subspace)
+            progress.advance("Trying subspaces", len(self.drawn))
+        return self.drawn[subspace]
+
+    def _draw(self, subspace: Subspace) -> Portrait:
+        x, data = self.matrix[:, list(subspace)], self.data
+        duels = [self._duel(x, *pair) for pair in class_pairs(data.n_classes)]
+        weights = np.array([plane.weights for plane, _ in duels])
+        constants = np.array([plane.constant for plane, _ in duels])
+        winners = worst_duels(x @ weights.T + constants, data.n_classes).argmax(axis=1)
+        error = float(np.average(winners != data.y, weights=data.weights))
+        h = (data.n_classes - 1) * max(each for _, each in duels)
+        return Portrait(
+            subspace, weights, constants, error, h, self._bound(error, h, len(subspace))
+        )
+
+    def _duel(self, x: np.ndarray, first: int, second: int) -> tuple[Hyperplane, float]:
+        y, weights = self.data.y, self.data.weights
+        if self.data.n_classes > 2:
+            rows = (y == first) | (y == second)
+            x, y, weights = x[rows], y[rows], weights[rows]
+        positive = y == second
+        if not x.shape[1]:
+            return Hyperplane(np.empty(0), 2 * np.average(positive, weights=weights) - 1, 0), 1.0
+        wants_hard = self.penalty is None or self.error_free
+        widest = hard_margin(x, positive) if wants_hard or self.ordering != "dimension" else None
+        plane = widest if wants_hard else None
+        plane = plane or soft_margin(x, positive, weights, self.penalty or 1.0, self.solver)
+        return plane, capacity(x, plane, widest, self.ordering)
+
+    def _bound(self, error: float, h: float, size: int) -> float:
+        price = log_subsets(self.matrix.shape[1], size) if self.searched else 0.0
+        n_rows = float(self.data.weights.sum())
+        return guaranteed_risk(
+            error, n_rows, h, eta=self.eta, log_choices=price, error_free=self.error_free
+        )
+
+    @property
+    def best(self) -> Portrait:
+        return min((p for p in self.drawn.values() if p.subspace), key=lambda p: p.merit)
+
+    def climb(self, sizes: Sequence[int], offers: Callable[[int], Iterator[Sequence[int]]]) -> None:
+        """Try the subspaces offered for each size, until no larger one can have a lower bound."""
+        n_past = 0
+        for size in sizes:
+            if n_past >= _SIZES_PAST_BEST and self._is_hopeless(size, sizes[-1]):
+                return
+            for features in offers(size):
+                self.portrait(features)
+            n_past = 0 if len(self.best.subspace) == size else n_past + 1
+
+    def _is_hopeless(self, size: int, largest: int) -> bool:
+        """Whether even a portrait without errors would lose. Only dimension makes `h` rise."""
+        if self.ordering != "dimension" or math.isinf(self.best.bound):
+            return False
+        per_feature = self.data.n_classes - 1
+        floors = (self._bound(0.0, per_feature * (m + 1), m) for m in (size, largest))
+        return min(floors) >= self.best.bound
+
+    def without_each(self, portrait: Portrait) -> list[Portrait]:
+        features = portrait.subspace
+        return [self.portrait(features[:i] + features[i + 1 :]) for i in range(len(features))]
+
+    def prune(self) -> None:
+        """Drop features from the best subspace for as long as that lowers its bound."""
+        best = None
+        while best is not self.best:
+            self.without_each(best := self.best)

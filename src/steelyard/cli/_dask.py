@@ -1,0 +1,159 @@
+"""`fit` and `predict` on a Dask cluster: when one is used, and how the files reach it."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import typer
+
+from steelyard.cli._inputs import (
+    Reading,
+    Training,
+    assign_roles,
+    files_of,
+    pieces_of,
+    read_training,
+    set_aside_identifiers,
+)
+from steelyard.engine.dask import require_dask
+from steelyard.engine.dask.sizes import fit_in_memory
+from steelyard.errors import InputError, Note, collect_notices, notify, relay
+from steelyard.io import Request, decide_formats
+from steelyard.io.folders import Folder, Piece
+from steelyard.io.streaming import NewData
+from steelyard.io.tidying import tidy
+from steelyard.knowledge import KnowledgeBase
+from steelyard.progress import announce
+from steelyard.tables.identifiers import keep_columns, kept_columns
+
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask cluster to work on, whose workers see the files."),
+]
+Scored = tuple[pa.Table, dict[str, np.ndarray]]  # with each column's unusual and unknown rows
+Score = Callable[[Iterator[tuple[pa.Table, pd.DataFrame]]], Iterable[Scored]]
+
+_ROWS_TO_JUDGE_A_COLUMN = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class LargeTraining(Training):
+    """A sample of a large table, with the table's `source` and the weight of each class in it."""
+
+    source: Any
+    totals: tuple[pd.Series, pd.Series]
+
+    @property
+    def outcomes(self) -> tuple[pd.Series, pd.Series | None]:
+        return self.totals
+
+    @property
+    def given(self) -> tuple[Any, ...]:
+        return self.source, None, None, None
+
+
+def _shared_pieces(data: str) -> list[Piece]:
+    if pieces := pieces_of(data):
+        return pieces
+    raise InputError(f"--scheduler needs files that the workers can open, and {data!r} is none.")
+
+
+@contextmanager
+def training_reader(
+    data: str, scheduler: str | None, n_jobs: int | None
+) -> Iterator[Callable[..., Training]]:
+    """`read_training` or, if a cluster is named or needed, its like on that cluster."""
+    if scheduler is None and fit_in_memory(files_of(data)):
+        yield read_training
+        return
+    pieces = _shared_pieces(data)
+    require_dask(
+        "--scheduler joins a cluster" if scheduler else "The table is too large for memory"
+    )
+    from steelyard.engine.dask.connecting import connected
+
+    with ExitStack() as stack:
+        scratch = None
+        if scheduler is None:
+            announce(
+                "The table is too large for memory, so it is read in parts by a local cluster."
+            )
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="steelyard-")))
+        stack.enter_context(connected(scheduler, n_jobs))
+        yield lambda data, *choices: _read_large(pieces, scratch, *choices)
+
+
+def _read_large(
+    pieces: list[Piece],
+    scratch: Path | None,
+    target: str,
+    reading: Reading,
+    weights: str | None,
+    groups: str | None,
+) -> LargeTraining:
+    from steelyard.engine.dask import files
+    from steelyard.engine.dask.counts import count_partitions
+    from steelyard.engine.dask.source import with_roles
+
+    folder = Folder.of(pieces, reading.options, keep_blank_rows=False)
+    if scratch and not folder.is_parquet:
+        folder = files.copy_as_parquet(folder, scratch)
+    folder, request = files.divide(folder), Request(reading.options, target=target)
+    tops = files.read_tops(folder)
+    cells = pa.concat_tables(tops)
+    notify("formats_from_sample", rows=len(cells))
+    frame = tidy(cells, request, folder.separator)
+    sample = assign_roles(frame, target, reading, weights, groups)
+    if len(tops[0]) >= _ROWS_TO_JUDGE_A_COLUMN:  # only unbroken rows can show a row number
+        top = set_aside_identifiers(sample.X[: len(tops[0])], reading, list(frame.columns))
+        sample = replace(sample, X=sample.X[top.columns])
+    roles = [None if r is None else r.name for r in (sample.y, sample.weights, sample.groups)]
+    header = frame[[*sample.X.columns, *filter(None, roles)]][:0]
+    formats = decide_formats(cells, request, folder.separator)
+    source = with_roles(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles)
+    keep_columns(source.header, kept_columns(frame))  # Dask drops a frame's marks
+    partitions = count_partitions(source)
+    classes = pd.Series(partitions.header.classes, name=sample.y.name)
+    return LargeTraining(
+        sample.X,
+        sample.y,
+        sample.weights,
+        sample.groups,
+        source,
+        (classes, pd.Series(partitions.totals.sum(axis=0))),
+    )
+
+
+def score_on_cluster(
+    score: Score, kb: KnowledgeBase, data: str, reading: Reading, typed: bool, scheduler: str
+) -> Generator[Scored, None, None]:
+    """Workers read and score the pieces. The results come back in order, to be written here."""
+    pieces = _shared_pieces(data)
+    require_dask("--scheduler joins a cluster")
+    from steelyard.engine.dask.connecting import connected, in_order
+    from steelyard.engine.dask.files import divide
+
+    folder = divide(Folder.of(pieces, reading.options.knowing(kb.fields), keep_blank_rows=True))
+    opened = folder.as_source()
+    new = NewData(opened, reading.options, kb.fields, typed)
+    with collect_notices():
+        next(new.read(opened.batches()))  # the first batch decides the formats for all
+    work = partial(_score_piece, score, new, replace(folder, pieces=()))
+    with connected(scheduler) as client:
+        for tables, notices in in_order(client, work, folder.pieces):
+            relay(notices)
+            yield from tables
+
+
+def _score_piece(
+    score: Score, new: NewData, folder: Folder, piece: Piece
+) -> tuple[list[Scored], list[Note]]:
+    with collect_notices() as notices:
+        return list(score(new.read(folder.read(piece)))), notices

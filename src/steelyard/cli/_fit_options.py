@@ -1,0 +1,130 @@
+"""The options of `steelyard fit` that carry an expert's knowledge, as estimators take it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from steelyard.cli._options import option, parse_setting
+from steelyard.errors import InputError, listing, loosely, notify
+from steelyard.io.options import match_names
+from steelyard.knowledge.decisions import evident_event
+from steelyard.tables.dataset import factorize_labels
+from steelyard.tables.kinds import level_text
+
+
+@dataclass(frozen=True)
+class RuleOptions:
+    """Each field is an option that only the default learner has."""
+
+    n_rules: Annotated[
+        str | None, option("N", "At most so many rules. Default: auto, by folds.")
+    ] = None
+    max_conditions: Annotated[int | None, option("N", "At most so many conditions in all.")] = None
+    no_graded: Annotated[
+        bool, typer.Option("--no-graded", help="Allow only rules that apply fully or not at all.")
+    ] = False
+    rule: Annotated[
+        list[str] | None,
+        option("TEXT[ => W]", "An expert's rule; W fixes its log-odds weight."),
+    ] = None
+    cuts: Annotated[list[str] | None, option("COL=A,B", "The only cut points of a column.")] = None
+    rising: Annotated[
+        list[str] | None, option("COL", "The risk may only rise with this column.")
+    ] = None
+    falling: Annotated[
+        list[str] | None, option("COL", "The risk may only fall with this column.")
+    ] = None
+    prefer: Annotated[list[str] | None, option("A,B,C", "Columns to prefer, the best first.")] = (
+        None
+    )
+    time_limit: Annotated[float | None, option("SECONDS", "Then keep the best rules so far.")] = (
+        None
+    )
+
+    def parameters(self, columns: Sequence[str]) -> dict[str, Any]:
+        """For `RuleClassifier`. `None` leaves its default."""
+        rising, falling = (match_names(names, columns) for names in (self.rising, self.falling))
+        if both := set(rising) & set(falling):
+            raise InputError(f"The risk cannot both rise and fall with {listing(sorted(both))}.")
+        return {
+            "n_rules": parse_setting(self.n_rules, "n_rules"),
+            "max_conditions": self.max_conditions,
+            "graded": not self.no_graded,
+            "expert_rules": [_parse_rule(text) for text in self.rule or ()] or None,
+            "cuts": dict(map(_parse_cuts, self.cuts or ())) or None,
+            "monotone": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None,
+            "column_ranking": match_names(self.prefer, columns) or None,
+            "time_limit": self.time_limit,
+        }
+
+
+def refuse_options(group: Any, method: str) -> None:
+    """An option of the other learner must not be dropped in silence."""
+    if given := [f.name for f in fields(group) if getattr(group, f.name) != f.default]:
+        raise InputError(f"--{given[0].replace('_', '-')} needs --method {method}.")
+
+
+def choose_event(y: pd.Series, weights: pd.Series | None, wanted: str | None) -> Any:
+    """The one of two classes whose risk is shown."""
+    codes, labels = factorize_labels(y)
+    if wanted is not None or len(labels) != 2:
+        return wanted
+    if (evident := evident_event(labels)) is not None:
+        event, why = labels[evident], ""
+    else:
+        forms = [loosely(level_text(label)) for label in labels]
+        counts = pd.Series(1, y.index) if weights is None else pd.to_numeric(weights, "coerce")
+        totals = [counts[codes == code].sum() for code in (0, 1)]
+        rarer = int(forms[1] > forms[0] if totals[0] == totals[1] else totals[1] < totals[0])
+        event, why = labels[rarer], "" if totals[0] == totals[1] else ", the rarer class"
+    notify("event_chosen", examples=[level_text(event)], why=why)
+    return event
+
+
+def parse_loss(miss_cost: float | None, lines: list[str] | None, y: pd.Series) -> Any:
+    """A number, {class: cost of missing it}, or a table with a line for each action."""
+    if miss_cost is not None and lines:
+        raise InputError("Give --miss-cost or --loss, not both.")
+    if not lines:
+        return miss_cost
+    if all(":" not in line or line.count("=") == 1 for line in lines):
+        return _parse_pairs(",".join(lines), "--loss")
+    actions, _, costs = zip(*(line.partition(":") for line in lines), strict=True)
+    classes = {level_text(label): label for label in factorize_labels(y)[1]}
+    actions = tuple(classes.get(action.strip(), action.strip()) for action in actions)
+    return pd.DataFrame([_parse_pairs(text, "--loss") for text in costs], pd.Index(actions, object))
+
+
+def _parse_pairs(text: str, option: str) -> dict[str, float]:
+    pairs = (part.rpartition("=") for part in text.split(","))
+    try:
+        parsed = {name.strip(): float(number) for name, _, number in pairs}
+    except ValueError:
+        parsed = {"": 0.0}
+    if "" in parsed:
+        raise InputError(f"{option} needs CLASS=NUMBER, with commas between, not {text!r}.")
+    return parsed
+
+
+def _parse_rule(text: str) -> Any:
+    conditions, arrow, weight = text.rpartition(" => ")
+    if not arrow or weight.rstrip().endswith('"'):
+        return text
+    if "=" in weight:
+        return conditions, _parse_pairs(weight, "After =>, --rule")
+    try:
+        return conditions, float(weight)
+    except ValueError:
+        raise InputError(f"After =>, --rule needs a weight such as 0.7, not {weight!r}.") from None
+
+
+def _parse_cuts(text: str) -> tuple[str, list[str]]:
+    name, equals, points = text.rpartition("=")
+    if not (equals and points.strip()):
+        raise InputError(
+            f"--cuts needs a column and its cut points, as in age=50,65, not {text!r}."
+        )
+    return name, [point.strip() for point in points.split(",")]

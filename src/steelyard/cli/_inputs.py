@@ -1,0 +1,193 @@
+"""The file argument and reading options that every command with a table shares."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from steelyard.checks import MAX_COUNT
+from steelyard.cli._options import option
+from steelyard.errors import InputError, loosely, notify
+from steelyard.io import ReadOptions, Request, read_requested
+from steelyard.io.folders import Piece, find_pieces
+from steelyard.io.options import match_names
+from steelyard.tables import Column, Field
+from steelyard.tables.identifiers import (
+    identifier_reason,
+    keep_columns,
+    may_identify,
+    may_name_cases,
+    names_cases,
+    notify_set_aside,
+    repeated_identifier,
+)
+from steelyard.tables.kinds import make_column
+from steelyard.tables.roles import Roles
+
+DataArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA", help="A file, a folder or quoted pattern of files, or - for standard input."
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file. Each field is an option of every command that takes a `Reading`."""
+
+    ignore: Annotated[list[str] | None, option("COL", "A column to leave out.")] = None
+    keep: Annotated[
+        list[str] | None, option("COL", "A column to use though it looks like an identifier.")
+    ] = None
+    numbers: Annotated[
+        list[str] | None, option("COL", "A column of numbers; its other cells become gaps.")
+    ] = None
+    categories: Annotated[
+        list[str] | None, option("COL", "A column of levels, even if they look like numbers.")
+    ] = None
+    ordered: Annotated[
+        list[str] | None, option("COL[=A,B,C]", "A column of levels, from low to high.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, option("[COL=]CODE", "A code for a gap, such as -999 or age=99.")
+    ] = None
+    fractions: Annotated[
+        list[str] | None, option("COL", "A column of percentages in which a bare 0.85 is 85%.")
+    ] = None
+    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None
+    day_order: Annotated[str | None, option("ORDER", "Of dates: dmy, mdy or ymd.")] = None
+    sheet: Annotated[str | None, option("NAME", "A workbook's sheet, or its number.")] = None
+    encoding: Annotated[str | None, option("NAME", "Of a text file, such as cp1250.")] = None
+    separator: Annotated[str | None, option("CHAR", "Between cells, such as ; or tab.")] = None
+    header_row: Annotated[
+        int | None, option("N", "The row of names; 0 for none.", max=MAX_COUNT)
+    ] = None
+    skip_rows: Annotated[
+        int | None, option("N", "Rows to skip under the header.", max=MAX_COUNT)
+    ] = None
+    skip_footer: Annotated[int | None, option("N", "Rows to skip at the end.", max=MAX_COUNT)] = (
+        None
+    )
+
+    @property
+    def options(self) -> ReadOptions:
+        """The same choices, as the library takes them."""
+        plain = {name: value for name, value in asdict(self).items() if name != "keep"}
+        plain["missing"] = [_parse_missing(text) for text in self.missing or ()]
+        plain["ordered"] = dict(map(_parse_order, self.ordered or ()))
+        return ReadOptions(**plain)
+
+    def read(self, data: str) -> pd.DataFrame:
+        """A file, read with these options."""
+        return read_requested(data, Request(self.options))
+
+
+def _parse_missing(text: str) -> str | dict[str, str]:
+    name, _, code = text.rpartition("=")
+    return {name: code} if name.strip("<> ") else text
+
+
+def _parse_order(text: str) -> tuple[str, list[str]]:
+    name, _, levels = text.partition("=")
+    return name, levels.split(";" if ";" in levels else ",") if levels else []
+
+
+def files_of(data: str | None) -> list[Path]:
+    """The regular files that an argument names."""
+    return [piece.path for piece in pieces_of(data)] if data else []
+
+
+def pieces_of(data: str) -> list[Piece]:
+    path = Path(data).expanduser().absolute()
+    return find_pieces(data) or ([Piece(path)] if data != "-" and path.is_file() else [])
+
+
+def read_new(
+    data: str, fields: Sequence[Field], reading: Reading, target: str | None = None
+) -> pd.DataFrame:
+    """A whole file, read by a model's `fields`. A `target` is read as it is for training."""
+    return read_requested(data, Request(reading.options, fields, target))
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A file divided into the roles of its columns."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: pd.Series | None
+    groups: pd.Series | None
+
+    @property
+    def given(self) -> tuple[Any, ...]:
+        """The arguments of an estimator's `fit`."""
+        return self.X, self.y, self.weights, self.groups
+
+    @property
+    def outcomes(self) -> tuple[pd.Series, pd.Series | None]:
+        """Labels and weights that add up to the weight of each class."""
+        return self.y, self.weights
+
+
+def read_training(
+    data: str, target: str, reading: Reading, weights: str | None = None, groups: str | None = None
+) -> Training:
+    """Read a file to learn from. Names match regardless of case and stray spaces."""
+    frame = read_requested(data, Request(reading.options, target=target))
+    return assign_roles(frame, target, reading, weights, groups, is_whole=True)
+
+
+def assign_roles(
+    frame: pd.DataFrame,
+    target: str,
+    reading: Reading,
+    weights: str | None,
+    groups: str | None,
+    is_whole: bool = False,
+) -> Training:
+    """A sample cannot show which identifiers repeat, so only a whole table gets groups by one."""
+    names = list(frame.columns)
+    keep_columns(frame, kept := match_names(reading.keep, names))
+    wanted = Roles(frame, target, weights, groups)
+    for name in filter(None, wanted[1:]):
+        if name not in names and loosely(name) in map(loosely, reading.ignore or ()):
+            raise InputError(f"Column {name!r} is needed, so --ignore cannot leave it out.")
+    inputs, y, row_weights, row_groups = wanted.separated()
+    naming = _naming_cases(inputs, kept) if is_whole else []
+    if (repeated := repeated_identifier(naming)) is not None:
+        for column in naming:
+            notify_set_aside(column.name, groups is None and column is repeated)
+        inputs = inputs.drop(columns=[column.name for column in naming])
+        row_groups = frame[repeated.name] if groups is None else row_groups
+    return Training(set_aside_identifiers(inputs, reading, names), y, row_weights, row_groups)
+
+
+def _naming_cases(frame: pd.DataFrame, kept: Collection[str]) -> list[Column]:
+    suspects = (name for name in frame.columns if name not in kept and may_name_cases(name))
+    return list(filter(names_cases, (make_column(name, frame[name]) for name in suspects)))
+
+
+def set_aside_identifiers(inputs: pd.DataFrame, reading: Reading, names: list[str]) -> pd.DataFrame:
+    """`names` are all the file's columns, which --keep may name."""
+    identifiers = _unique_to_rows(inputs, match_names(reading.keep, names))
+    for name, reason in identifiers.items():
+        notify("set_aside", columns=[name], reason=reason)
+    return inputs.drop(columns=list(identifiers))
+
+
+def find_identifiers(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, str]:
+    """The columns to set aside as identifiers or free text, each with the reason."""
+    repeated = {column.name: "it is an identifier" for column in _naming_cases(frame, kept)}
+    return repeated | _unique_to_rows(frame, kept)
+
+
+def _unique_to_rows(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, str]:
+    suspects = (
+        (n, series) for n, series in frame.items() if n not in kept and may_identify(n, series)
+    )
+    reasons = {name: identifier_reason(make_column(name, series)) for name, series in suspects}
+    return {name: reason for name, reason in reasons.items() if reason}

@@ -1,0 +1,28 @@
+"""Bins of equal frequency, which need no target."""
+
+import numpy as np
+
+from steelyard.tables import MISSING, Column
+
+MOST_AUTO_BINS = 10
+
+
+def equal_frequency_cuts(values: np.ndarray, n_bins: int | str) -> np.ndarray:
+    """The last value of each bin but the top one. Few distinct values get a bin each."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    before_rise = ordered[:-1][ordered[1:] > ordered[:-1]]
+    if len(before_rise) < (MOST_AUTO_BINS if n_bins == "auto" else int(n_bins)):
+        return before_rise
+    n = min(max(3, round(len(ordered) ** (1 / 3))), MOST_AUTO_BINS) if n_bins == "auto" else n_bins
+    places = np.searchsorted(before_rise, ordered[np.arange(1, n) * len(ordered) // int(n) - 1])
+    # A value that fills a whole bin, such as a common zero or ceiling, is cut off on both sides.
+    common = places[1:][places[1:] == places[:-1]]
+    return before_rise[np.unique(np.append(places, common - 1).clip(0, len(before_rise) - 1))]
+
+
+def code_column(column: Column, cuts: np.ndarray) -> tuple[np.ndarray, int]:
+    """The column's levels or bins, and how many there are."""
+    if column.kind.has_levels:
+        return column.values, column.field.unseen + 1
+    return np.where(column.is_missing, MISSING, np.searchsorted(cuts, column.values)), len(cuts) + 1

@@ -1,0 +1,159 @@
+"""What the two rule classifiers share: everything but the search."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+
+from steelyard.checks import check_choice, make_seed
+from steelyard.engine import _diagnostics
+from steelyard.engine.coding import ROWS_SURVEYED
+from steelyard.engine.dask import is_dask_table
+from steelyard.engine.estimator import TableEstimator
+from steelyard.engine.splitter import count_folds, make_folds
+from steelyard.engine.training import TrainingRows, rows_in_memory
+from steelyard.errors import InputError
+from steelyard.knowledge import KnowledgeBase, Rule
+from steelyard.knowledge.decisions import find_event, make_losses
+from steelyard.knowledge.remembering import remember
+from steelyard.tables.evidence import WEIGHT_KINDS
+from steelyard.tables.frames import is_dask
+from steelyard.tables.identifiers import notify_identifiers
+from steelyard.tables.roles import Roles
+
+Learned = tuple[tuple[float, ...], tuple[Rule, ...]]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RuleLearner(ClassifierMixin, TableEstimator, ABC):
+    """Subclasses take these parameters, and implement `_learn`.
+
+    cv : None for the default, a number of folds, a splitter, or a list of (train, test) positions.
+    loss : what errors cost, in any form that `decisions.make_losses` takes. A single number is
+        the cost of missing the event, in false alarms.
+    event : with two classes, the one whose risk is shown. By default, the yes of a no/yes
+        pair, or else the second in sorted order. It is required where a setting turns on it.
+    weight_kind : "survey" for sampling weights, or "frequency", where weight 3 is three cases.
+    """
+
+    cv: Any = None
+    loss: Any = None
+    event: Any = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+
+    @abstractmethod
+    def _learn(self, training: TrainingRows) -> Learned:
+        """The base rule's log-weights, and the rules with their counts."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn `knowledge_base_`. Rows that share one of `groups` stay in one fold."""
+        return self.fit_rows(self.training_rows(Roles(X, y, sample_weight, groups)))
+
+    def training_rows(self, roles: Roles, in_order: bool = False) -> TrainingRows:
+        """Check the input. With `in_order`, a Dask table must keep the order of its rows."""
+        check_choice(self.weight_kind, "weight_kind", WEIGHT_KINDS)
+        if is_dask_table(roles.X):
+            from steelyard.engine.dask._training import dask_training
+
+            def sizes(n_columns: int, n_classes: int) -> set[int]:
+                return {self._rows_sampled(n_columns, n_classes), ROWS_SURVEYED}
+
+            in_order |= not count_folds(self.cv)
+            training, is_named = dask_training(
+                roles, self.weight_kind, in_order, sizes, self.n_jobs
+            )
+            self._remember(training.fields, training.classes, is_named)
+        else:
+            dataset = self._start_fit(*roles)
+            notify_identifiers(dataset.table)
+            training = rows_in_memory(dataset, self.n_jobs)
+        if training.n_groups == 1:
+            raise InputError("Grouped folds need two or more groups, but every row is in one.")
+        return training
+
+    def fit_rows(
+        self, training: TrainingRows, learn: Callable[[TrainingRows], Learned] | None = None
+    ) -> Self:
+        _diagnostics.notify_sparse_classes(training)
+        kb = self.learn_rules(training, learn)
+        sample = training.sample(ROWS_SURVEYED).gather(fields=kb.fields)
+        _diagnostics.notify_about_rules(kb, sample)
+        self.knowledge_base_ = remember(kb, training.extremes(kb.fields), sample)
+        return self
+
+    def learn_rules(
+        self, training: TrainingRows, learn: Callable[[TrainingRows], Learned] | None = None
+    ) -> KnowledgeBase:
+        """The bare rules, which is all that a fold needs."""
+        empty, folds = (
+            self._empty_base(training),
+            make_folds(training, self.cv, make_seed(self.random_state)),
+        )
+        base, rules = (learn or self._learn)(replace(training, folds=folds))
+        return replace(empty, base=base, rules=rules)
+
+    def _rows_sampled(self, n_columns: int, n_classes: int) -> int:
+        """The size of the sample that `_learn` asks for."""
+        return ROWS_SURVEYED
+
+    def _empty_base(self, training: TrainingRows) -> KnowledgeBase:
+        """All that is known before the search, so that bad settings are refused before it."""
+        classes, loss = tuple(training.classes.tolist()), self.loss
+        event = self._event_position(training)
+        if isinstance(loss, Real) and len(classes) == 2:
+            loss = {classes[event]: loss}
+        return KnowledgeBase(
+            classes=classes,
+            base=(0.0,) * len(classes),
+            target=training.header.target,
+            inputs=tuple(field.name for field in training.fields),
+            counts=tuple(training.class_totals),
+            losses=None if loss is None else make_losses(loss, classes),
+            event=event,
+        )
+
+    def _event_position(self, training: TrainingRows) -> int:
+        return find_event(training.classes.tolist(), self.event, self._setting_that_needs_event())
+
+    def _setting_that_needs_event(self) -> str | None:
+        return "A loss of one number" if isinstance(self.loss, Real) else None
+
+    def _check_input(self, X: Any) -> Any:
+        if not is_dask(X):
+            return super()._check_input(X)
+        import dask.dataframe as dd
+
+        if not isinstance(X, dd.DataFrame):
+            super()._check_input(np.empty((0, *X.shape[1:])))
+            return X
+        labels = super()._check_input(dd.utils.make_meta(X)).columns
+        return (
+            X if labels.equals(X.columns) else X.rename(columns=dict(zip(X, labels, strict=True)))
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that `predict` gets right."""
+        columns: tuple[Any, ...] = (y, self.predict(X), sample_weight)
+        y, predicted, weights = (c.compute() if is_dask(c) else c for c in columns)
+        return accuracy_score(y, predicted, sample_weight=weights)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities, shape (rows, classes). Only the columns that the rules use are needed."""
+        data = self._check_input(X)
+        return self.knowledge_base_.predict_proba(data)
+
+    def cautions(self, X: Any) -> np.ndarray:
+        """For each row, the columns whose value is unusual, unseen or unknown; or empty text."""
+        data = self._check_input(X)
+        return self.knowledge_base_.cautions(data)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest class or, with `loss`, its least-risk action."""
+        data = self._check_input(X)
+        return self.knowledge_base_.predict(data)

@@ -1,1 +1,0 @@
-"""The two rule classifiers and their choice of size."""

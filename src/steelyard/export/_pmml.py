@@ -1,0 +1,180 @@
+"""A knowledge base as PMML 4.4: a softmax regression on a derived field for each rule."""
+
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from xml.etree.ElementTree import Element, indent, tostring
+
+import numpy as np
+
+from steelyard.errors import InputError
+from steelyard.export import _expressions
+from steelyard.export._expressions import apply, element, reference
+from steelyard.export._portable import level_matches, scale_notes, unlike
+from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.cautions import columns_judged_missing
+from steelyard.knowledge.printing import heading
+from steelyard.knowledge.spelling import format_number
+from steelyard.tables import Field, Kind
+
+_NAMESPACE = "http://www.dmg.org/PMML-4_4"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LARGEST_SAFE_SCORE = 600  # exp() overflows a little above
+
+
+def to_pmml(kb: KnowledgeBase) -> str:
+    """A document whose outputs are `p_<class>` for each class, `prediction` and `caution`."""
+    root = _Document(kb).build()
+    indent(root)
+    text = tostring(root, encoding="unicode")
+    if found := _NOT_XML.search(text):
+        raise InputError(f"PMML cannot hold the character {found[0]!r}, which a name or level has.")
+    # A parser would read a bare carriage return as a line feed.
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + text.replace("\r", "&#13;") + "\n"
+
+
+def _typed(data_type: str) -> dict[str, str]:
+    optypes = {"double": "continuous", "dateTime": "ordinal"}
+    return {"optype": optypes.get(data_type, "categorical"), "dataType": data_type}
+
+
+def _input(field: Field) -> Element:
+    is_number = field.kind is Kind.NUMBER
+    is_missing = ["", " ", "NaN"] if is_number else ["", " "] if field.kind is Kind.DATE else []
+    values = (
+        element("Value", value=gap, property="missing")
+        for gap in [*is_missing, *field.missing_words]
+    )
+    types = _typed("double" if is_number else "string")
+    return element("DataField", *values, name=field.name, **types)
+
+
+class _Document:
+    """PMML's fields share one namespace, so those added here keep clear of the users' names."""
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self._kb = kb
+        self._taken = {field.name for field in kb.fields}
+        self._derived: list[Element] = []
+        self._matches = level_matches(kb)
+        self._shares = [self._claim(f"p_{name}") for name in kb.class_names]
+        self._prediction = self._claim("prediction")
+        self._caution = self._claim("caution")
+        self._target = self._claim(kb.target)
+        self._values = {field.name: self._read(field) for field in kb.fields}
+
+    def build(self) -> Element:
+        kb = self._kb
+        program = element("Application", name="Steelyard", version=version("steelyard"))
+        classes = (element("Value", value=name) for name in kb.class_names)
+        target = element("DataField", *classes, name=self._target, **_typed("string"))
+        columns = [target, *map(_input, kb.fields)]
+        notes = (_expressions.with_text("Annotation", note) for note in scale_notes(kb))
+        return element(
+            "PMML",
+            element("Header", program, *notes, description=heading(kb)),
+            element("DataDictionary", *columns, numberOfFields=str(len(columns))),
+            self._model(),
+            xmlns=_NAMESPACE,
+            version="4.4",
+        )
+
+    def _model(self) -> Element:
+        tables = list(self._tables())
+        inputs = (element("MiningField", name=field.name) for field in self._kb.fields)
+        target = element("MiningField", name=self._target, usageType="target")
+        return element(
+            "RegressionModel",
+            element("MiningSchema", target, *inputs),
+            element("Output", *self._outputs()),
+            element("LocalTransformations", *self._derived),
+            *tables,
+            functionName="classification",
+            normalizationMethod="softmax",
+        )
+
+    def _claim(self, wanted: str) -> str:
+        name = unlike(wanted, self._taken)
+        self._taken.add(name)
+        return name
+
+    def _derive(self, wanted: str, data_type: str, expression: Element) -> str:
+        name = self._claim(wanted)
+        self._derived.append(element("DerivedField", expression, name=name, **_typed(data_type)))
+        return name
+
+    def _read(self, field: Field) -> str:
+        """The name of the field that holds a column's value as the rules see it."""
+        name, has_levels = self._parse(field), field.kind.has_levels
+        if not (codes := field.missing if has_levels else field.missing_values.values()):
+            return name
+        known = _expressions.unless_among(name, codes)
+        return self._derive(f"known({field.name})", "string" if has_levels else "double", known)
+
+    def _parse(self, field: Field) -> str:
+        name = field.name
+        if field.kind is Kind.NUMBER:
+            return name
+        if field.kind is Kind.DATE:
+            moment = self._derive(f"moment({name})", "dateTime", _expressions.full_moment(name))
+            return self._derive(f"days({name})", "double", _expressions.days(moment))
+        match = self._matches[field]
+        plain = self._derive(f"plain({name})", "string", _expressions.plain_text(name, match))
+        level = _expressions.level(name, plain, match)
+        return self._derive(f"level({name})", "string", level)
+
+    def _tables(self) -> Iterator[Element]:
+        kb, weights = self._kb, self._kb.link.weights(self._kb.scores)
+        degrees = ((r, _expressions.degree(r, self._values, self._matches)) for r in kb.rules)
+        terms = [self._derive(str(rule), "double", degree) for rule, degree in degrees]
+        if terms and np.abs(weights).sum(axis=0).max() > _LARGEST_SAFE_SCORE:
+            # Taking the highest score from each changes no probability, and prevents overflow.
+            scores = (_weighted_sum(terms, column[1:], column[0]) for column in weights.T)
+            terms.append(self._derive("highest score", "double", apply("max", *scores)))
+            weights = np.vstack([weights, np.full(len(kb.classes), -1.0)])
+        for name, (base, *column) in zip(kb.class_names, weights.T, strict=True):
+            predictors = (
+                element("NumericPredictor", name=term, coefficient=format_number(weight))
+                for term, weight in zip(terms, column, strict=True)
+                if weight
+            )
+            intercept = format_number(base)
+            yield element("RegressionTable", *predictors, intercept=intercept, targetCategory=name)
+
+    def _outputs(self) -> Iterator[Element]:
+        for name, share in zip(self._kb.class_names, self._shares, strict=True):
+            yield element(
+                "OutputField", name=share, **_typed("double"), feature="probability", value=name
+            )
+        losses = self._kb.stakes
+        risks = [self._claim(f"risk({action})") for action in losses.actions]
+        for risk, row in zip(risks, losses.matrix, strict=True):
+            yield _output(risk, "double", _weighted_sum(self._shares, np.array(row)))
+        least, choice = self._claim("least risk"), self._claim("choice")
+        yield _output(least, "double", apply("min", *map(reference, risks)))
+        # The first of the best actions, so that ties fall as they do in the library.
+        positions = (
+            apply("if", apply("equal", reference(risk), reference(least)), at, len(risks))
+            for at, risk in enumerate(risks)
+        )
+        yield _output(choice, "integer", apply("min", *positions))
+        labels = {str(at): str(action) for at, action in enumerate(losses.actions)}
+        decision = _expressions.lookup(choice, labels, "string")
+        yield _output(self._prediction, "string", decision, is_final=True)
+        judged = columns_judged_missing(self._kb.rules)
+        names = (
+            _expressions.caution(f, self._values[f.name], self._matches.get(f), f.name in judged)
+            for f in self._kb.fields
+        )
+        listed = apply("replace", apply("concat", "", "", *names), "^, ", "")
+        yield _output(self._caution, "string", listed, is_final=True)
+
+
+def _weighted_sum(names: list[str], weights: np.ndarray, start: float = 0.0) -> Element:
+    terms = (apply("*", w, reference(name)) for name, w in zip(names, weights, strict=True) if w)
+    return apply("sum", start, 0, *terms)
+
+
+def _output(name: str, data_type: str, expression: Element, is_final: bool = False) -> Element:
+    attributes = {"feature": "transformedValue", "isFinalResult": str(is_final).lower()}
+    return element("OutputField", expression, name=name, **_typed(data_type), **attributes)

@@ -1,1 +1,0 @@
-"""Integer codes, sums over rows, and the two rule searches."""

@@ -1,0 +1,84 @@
+"""A file becomes a pandas frame.
+
+`sources` gives batches of cells as they were typed; `tidying` decides each column's format and
+applies it. Whatever is decided is said in a notice, and what cannot be decided is an error.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from steelyard.io.folders import open_source
+from steelyard.io.options import Names, ReadOptions
+from steelyard.io.sources import Readable, Source
+from steelyard.io.tidying import Formats, Request, apply_formats, decide_formats, tidy
+from steelyard.tables.columns import Field
+
+__all__ = [
+    "Formats",
+    "ReadOptions",
+    "Request",
+    "Source",
+    "apply_formats",
+    "decide_formats",
+    "open_source",
+    "read_requested",
+    "read_table",
+]
+
+
+def read_table(
+    source: Readable,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    skip_rows: int | None = None,
+    skip_footer: int | None = None,
+    decimal: str | None = None,
+    day_order: str | None = None,
+    missing: Any = None,
+    ignore: Names = None,
+    numbers: Names = None,
+    categories: Names = None,
+    ordered: Mapping[str, Sequence[Any] | None] | Names = None,
+    fractions: Names = None,
+    fields: Sequence[Field] = (),
+) -> pd.DataFrame:
+    """Read CSV, TSV, xlsx, xls, ods, Parquet, Stata or SPSS, as people save and type them.
+
+    Parameters
+    ----------
+    source : a path, an open file, or "-" for standard input. It may be gzipped.
+        A folder, or a pattern such as "2024-*.csv", is one table of all its files.
+    sheet : a sheet's name, or its number from 1.
+    encoding, separator : those of a text file.
+    header_row : the row of column names, from 1; 0 if there is none.
+    skip_rows, skip_footer : how many rows under the header, and at the end, are not data.
+    decimal : "." or ",", for columns in which 1,234 could be read two ways.
+    day_order : "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
+    missing : codes for a gap, such as `[-999]`, or by column, as in `{"age": [99]}`.
+    ignore : columns to leave out.
+    numbers : columns to read as numbers, with any other cell as a gap.
+    categories : columns to read as levels, even if they look like numbers.
+    ordered : ordered columns, with their levels from low to high: `{"pain": ["mild", "bad"]}`.
+    fractions : columns of percentages in which a bare 0.85 is 85%.
+    fields : a model's `fields`, to read new data as the training data was read.
+
+    Column names match regardless of case and stray spaces. Each decision raises a `Notice`
+    warning, and a file that cannot be read with confidence raises `InputError`.
+    """
+    options = ReadOptions(
+        *(sheet, encoding, separator, header_row, skip_rows, skip_footer, decimal, day_order),
+        *(missing, ignore, numbers, categories, ordered, fractions),
+    )
+    return read_requested(source, Request(options, fields))
+
+
+def read_requested(source: Readable, request: Request) -> pd.DataFrame:
+    """A whole file. In new data a blank row is a case to score, so it stays."""
+    options = request.options.knowing(request.fields)
+    with open_source(source, options, keep_blank_rows=bool(request.fields)) as opened:
+        return tidy(opened.whole(), request, opened.separator)

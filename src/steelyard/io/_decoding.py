@@ -1,0 +1,45 @@
+"""Any text file as a file of UTF-8."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+import chardet
+
+from steelyard.errors import InputError, notify
+from steelyard.io.options import option
+
+_SAMPLE_BYTES = 200_000
+
+
+def as_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
+    """`path` itself, or a copy of it in UTF-8 at `scratch`."""
+    if is_guess := encoding is None:
+        with path.open("rb") as file:  # plain ASCII says nothing, and may go on for long
+            blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
+            sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+        if not (
+            encoding := chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)[
+                "encoding"
+            ]
+        ):
+            raise InputError(
+                f"The file is not a table, or is text that needs {option('encoding')}."
+            )
+        if encoding.lower().startswith("utf-8"):
+            return path
+    try:
+        with (
+            path.open(encoding=encoding, newline="") as source,
+            scratch.open("w", encoding="utf-8", newline="") as copy,
+        ):
+            shutil.copyfileobj(source, copy)
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError:
+        raise InputError(
+            f"The file is not text in {encoding}. Give its encoding in {option('encoding')}."
+        ) from None
+    if is_guess:
+        notify("decoded", encoding=encoding)
+    return scratch

@@ -1,0 +1,215 @@
+"""CSV and its kin, as batches of text. Arrow reads regular files, and Python the ragged ones."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from steelyard.errors import InputError, listing, notify
+from steelyard.io._arrays import holds_any
+from steelyard.io._cells import lazy
+from steelyard.io._layout import find_layout, top_rows
+from steelyard.io._separators import choose_separator
+from steelyard.io.options import ReadOptions, option
+from steelyard.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
+_NOT_A_TABLE = re.compile(r'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html|<table|%PDF)', re.IGNORECASE)
+_TOP_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 21
+_BATCH_CELLS = 2_000_000
+
+
+class DelimitedText:
+    """A UTF-8 text file whose separator and header have been found."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+        self._path = path
+        text, start = _read_top(path, top_rows(options))
+        hint = _SEPARATOR_LINE.match(text)
+        if hint:
+            text, start = text[hint.end() :], start + len(hint[0].encode())
+        self.separator = choose_separator(text, options.separator or (hint and hint[1]))
+        between = re.escape(self.separator)
+        self._padded_quotes = bool(re.search(rf'{between} +"[^"]|[^"]" +({between}|\r|\n)', text))
+        rows, ends = self._split_top(text, top_rows(options))
+        self.layout = layout = find_layout(rows, options)
+        ends = [0, *ends]
+        self._start = start + len(text[: ends[min(layout.first_row, len(rows))]].encode())
+        self._n_named = len(layout.names)
+        lengths = Counter(len(row) for row in rows[layout.first_row :] if row)
+        self._width = max([self._n_named, *(length for length, _ in lengths.most_common(1))])
+        self._names = layout.names
+
+    @lazy
+    def _has_quotes(self) -> bool:
+        """Without quotes, every line end is a row's end, and threads can split the file there."""
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            return any(b'"' in block for block in iter(lambda: file.read(_TOP_BYTES), b""))
+
+    def _reader(self, lines: Iterable[str], strict: bool) -> Iterator[list[str]]:
+        skip_spaces = self._padded_quotes or self.separator == " "
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=skip_spaces, strict=strict
+        )
+
+    def _split_top(self, text: str, n_rows: int) -> tuple[list[list[str]], list[int]]:
+        lines, rows, ends = io.StringIO(text, newline=""), [], []
+        try:
+            for row in islice(self._reader(lines, strict=False), n_rows):
+                rows.append(row)
+                ends.append(lines.tell())
+        except csv.Error as error:
+            raise _explain(error, f"Row {len(rows) + 1:,}") from None
+        return rows, ends
+
+    def batches(self, whole: bool) -> Iterator[pa.Table]:
+        n_read = 0
+        if not self._padded_quotes and self.separator != " " and self._width > 1:
+            try:
+                for batch in self._regular_batches(whole):
+                    self._check_regular(batch)
+                    n_read += len(batch)
+                    yield pa.table(batch.columns[: self._n_named], names=self._names)
+                return
+            except pa.ArrowInvalid:
+                pass  # Python takes over at the first irregular batch, and can say what is wrong.
+        rows = islice(self._ragged_rows(), n_read, None)
+        yield from _regroup(self._ragged_blocks(rows), whole)
+
+    def _regular_batches(self, whole: bool) -> Iterator[pa.Table]:
+        labels = [str(position) for position in range(self._width)]
+        least = 2 * _BLOCK_BYTES if whole else _BLOCK_BYTES
+        block_size = min(max(least, self._width * 20_000), 4 * MAX_LINE_BYTES)
+        settings = (
+            pa.csv.ReadOptions(column_names=labels, block_size=block_size),
+            pa.csv.ParseOptions(delimiter=self.separator, newlines_in_values=self._has_quotes),
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(labels, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        with (pa.memory_map if whole else pa.OSFile)(str(self._path)) as file:
+            file.seek(self._start)
+            if whole:
+                yield pa.csv.read_csv(file, *settings)
+            else:
+                with pa.csv.open_csv(file, *settings) as blocks:
+                    yield from _regroup((pa.table(block) for block in blocks), whole)
+
+    def _check_regular(self, batch: pa.Table) -> None:
+        if any(values.null_count < len(batch) for values in batch.columns[self._n_named :]):
+            raise pa.ArrowInvalid("values beyond the header")
+        # Arrow lets an unclosed quote swallow the rows that follow.
+        for values in (v for v in batch.columns if self._has_quotes and holds_any(v, "\n\r")):
+            broken = values.filter(pc.match_substring_regex(values, r"[\n\r]"))
+            if pc.max(pc.count_substring(broken, self.separator)).as_py() >= self._width - 1:
+                raise pa.ArrowInvalid("a cell that may hold rows")
+
+    def _ragged_rows(self) -> Iterator[list[str]]:
+        n_rows = 0
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            lines = io.TextIOWrapper(file, encoding="utf-8", newline="")
+            try:
+                rows = self._reader(lines, strict=not self._padded_quotes)
+                for row in filter(None, rows) if self._width > 1 else _lone_cells(rows):
+                    n_rows += 1
+                    yield row if len(row) == self._n_named else self._fit_row(row, n_rows)
+            except csv.Error as error:
+                raise _explain(error, f"Data row {n_rows + 1:,}") from None
+
+    def _fit_row(self, row: list[str], number: int) -> list[str]:
+        if any(cell.strip() for cell in row[self._n_named :]) and not row[0].startswith("#"):
+            raise InputError(
+                f"Data row {number:,} has {len(row):,} cells, but the header has "
+                f"{self._n_named:,}: {listing([self.separator.join(row)])}. Put quotes around a "
+                f"cell that holds {self.separator!r}, or set {option('separator')}."
+            )
+        return row
+
+    def _ragged_blocks(self, rows: Iterator[list[str]]) -> Iterator[pa.Table]:
+        width, short, n_comments = self._n_named, [], 0
+        while block := list(islice(rows, max(1, _BATCH_CELLS // 20 // width))):
+            kept = [row for row in block if len(row) == width or not row[0].startswith("#")]
+            n_comments += len(block) - len(kept)
+            kept = [row for row in kept if len(row) > 1 or width == 1 or row[0].strip()]
+            short += [self.separator.join(row)[:61] for row in kept if len(row) < width]
+            cells = pa.array([c or None for row in kept for c in _padded(row, width)], pa.string())
+            columns = [
+                cells.take(pa.array(range(n, len(cells), width), "int64")) for n in range(width)
+            ]
+            yield pa.table(columns, names=self._names)
+        if n_comments:
+            notify("comments", rows=n_comments)
+        if short:
+            notify("short_rows", rows=len(short), examples=short[:2])
+
+
+def _lone_cells(rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    """In a single column, an empty line is a gap, unless nothing follows it."""
+    n_empty = 0
+    for row in rows:
+        if row:
+            yield from [[""]] * n_empty
+            yield row
+        n_empty = 0 if row else n_empty + 1
+
+
+def _padded(row: list[str], width: int) -> list[str]:
+    return row if len(row) == width else (row + [""] * width)[:width]
+
+
+def _regroup(blocks: Iterable[pa.Table], whole: bool) -> Iterator[pa.Table]:
+    """Blocks joined into batches that are worth their overhead, or into one."""
+    held: list[pa.Table] = []
+    size = 0
+    for block in blocks:
+        held.append(block)
+        size += block.nbytes
+        if not whole and size >= 8 * _BATCH_CELLS:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _explain(error: csv.Error, row: str) -> InputError:
+    if "limit" in str(error):
+        return InputError(
+            f"{row} has an unclosed quote, or a cell of over {MAX_CELL_CHARACTERS:,} characters, "
+            "which is the limit."
+        )
+    return InputError(f'{row} has an unclosed quote. Inside a quoted cell, write " as "".')
+
+
+def _read_top(path: Path, n_lines: int) -> tuple[str, int]:
+    """Whole lines from the top of the file, and the byte at which they start."""
+    with path.open("rb") as file:
+        top = block = file.read(_TOP_BYTES)
+        while block and max(top.count(b"\n"), top.count(b"\r")) < n_lines:
+            if len(top) > MAX_LINE_BYTES:
+                break
+            top += (block := file.read(len(top)))
+        if file.read(1):
+            top = top[: max(top.rfind(b"\n"), top.rfind(b"\r")) + 1]
+            if not top:
+                raise InputError(
+                    f"A line is over {MAX_LINE_BYTES // 10**6} MB, which is the limit."
+                )
+    text = top.removeprefix(codecs.BOM_UTF8).decode()
+    if _NOT_A_TABLE.match(text) or len(re.findall("[\x00-\x08]", text[:1000])) > 10:
+        raise InputError("The file is not a table. Save it as CSV, xlsx or Parquet.")
+    return text, len(codecs.BOM_UTF8) * top.startswith(codecs.BOM_UTF8)

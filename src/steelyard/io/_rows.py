@@ -1,0 +1,177 @@
+"""Leaving out the rows and columns of a sheet or a text file that are no part of its table."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steelyard.errors import InputError, notify
+from steelyard.io._arrays import Array, as_mask, as_text, is_text, matching
+from steelyard.io._layout import is_value
+
+_TOTAL = (
+    r"(?i)\s*((grand |sub)?totals?|totale?s?|sum|summe?|suma|gesamt|insgesamt|итого?|всего|сумма)"
+    r"\s*(:.*|\(.*)?"
+)
+_MARKED_NOTE = r"(?s)\s*([#*†(`\x1a].*|.*\pL: .*)"
+_NOTE = rf"{_MARKED_NOTE}|\s*\S+ \S+ \S.*"
+_FOOTER_ROWS = 30
+_ROWS_COMPARED = 1_000
+
+
+def trim_batches(
+    batches: Iterable[pa.Table], skip_footer: int | None, keep_cases: bool, has_title: bool
+) -> Iterator[pa.Table]:
+    """The batches without footer, blank rows, repeated headers and empty unnamed columns.
+
+    With `keep_cases`, a row stays if it could be a case to score.
+    """
+    keep_blank_rows = keep_cases and not has_title  # under a title, they are part of the design
+    names: list[str | None] = []
+    for batch in _without_footer(batches, skip_footer, keep_blank_rows, keep_cases):
+        names = names or _name_columns(batch)
+        batch = _drop(batch, _repeated_headers(batch), "repeated_headers")
+        batch = _keep_named(batch, names)
+        # In a single column, a blank row cannot be told from a gap.
+        if not keep_blank_rows and batch.num_columns > 1:
+            batch = _drop(batch, _rows_where(batch, _is_blank), "blank_rows")
+        yield batch
+
+
+def _is_blank(values: Array, name: str = "") -> np.ndarray:
+    blank = as_mask(values.is_null())
+    return blank | as_mask(pc.utf8_is_space(values)) if values.type == pa.string() else blank
+
+
+def _rows_where(batch: pa.Table, test: Callable[[Array, str], np.ndarray]) -> np.ndarray:
+    """The rows whose every cell passes. Each column is only asked about the rows still in."""
+    rows = None
+    for name, values in zip(batch.column_names, batch.columns, strict=True):
+        passed = test(values if rows is None else values.take(rows), name)
+        rows = np.flatnonzero(passed) if rows is None else rows[passed]
+        if not len(rows):
+            break
+    return np.arange(0) if rows is None else rows
+
+
+def _repeated_headers(batch: pa.Table) -> np.ndarray:
+    """Files that were joined end to end have them."""
+
+    def is_name(values: Array, name: str) -> np.ndarray:
+        if not name:
+            return _is_blank(values)
+        return as_mask(pc.equal(values, name)) if is_text(values) else np.zeros(len(values), bool)
+
+    return _rows_where(batch, is_name) if batch.num_columns > 1 else np.arange(0)
+
+
+def _drop(batch: pa.Table, rows: np.ndarray, code: str) -> pa.Table:
+    if not len(rows):
+        return batch
+    notify(code, rows=len(rows))
+    return batch.filter(np.isin(np.arange(len(batch)), rows, invert=True))
+
+
+def _name_columns(batch: pa.Table) -> list[str | None]:
+    """A name for each column, or `None` for one that has neither a name nor values."""
+    names: list[str | None] = [name or None for name in batch.column_names]
+    unnamed = [n for n, name in enumerate(names) if not (name or _is_blank(batch[n]).all())]
+    for position in unnamed:
+        name = f"column {position + 1}"
+        while name in names:
+            name += "'"
+        names[position] = name
+    if unnamed:
+        notify("unnamed_columns", columns=(names[n] for n in unnamed))
+    return names
+
+
+def _keep_named(batch: pa.Table, names: list[str | None]) -> pa.Table:
+    if names == batch.column_names:
+        return batch
+    for position, name in enumerate(names):
+        if name is None and not _is_blank(batch[position]).all():
+            raise InputError(f"Column {position + 1} has values far down, but no name. Add one.")
+    named = {name: batch[position] for position, name in enumerate(names) if name}
+    return pa.table(named, metadata=batch.schema.metadata)
+
+
+def _without_footer(
+    batches: Iterable[pa.Table], skip_footer: int | None, keep_blank_rows: bool, keep_cases: bool
+) -> Iterator[pa.Table]:
+    """Holds back each batch's last rows until it is known that more data follows."""
+    held = None
+    for batch in batches:
+        if held is not None:
+            cut = max(0, _n_rows_to_last_filled(held) - (skip_footer or _FOOTER_ROWS))
+            if cut:
+                yield held[:cut]
+            batch = pa.concat_tables([held[cut:], batch])
+        held = batch
+    if held is not None:
+        yield _cut_footer(_cut_padding(held, keep_blank_rows), skip_footer, keep_cases)
+
+
+def _n_rows_to_last_filled(batch: pa.Table) -> int:
+    if not len(_rows_where(batch[-1:], _is_blank)):
+        return len(batch)
+    filled = np.ones(len(batch), bool)
+    filled[_rows_where(batch, _is_blank)] = False
+    return int(np.flatnonzero(filled).max(initial=-1)) + 1
+
+
+def _cut_padding(batch: pa.Table, keep_blank_rows: bool) -> pa.Table:
+    """Spreadsheets pad a table with runs of blank rows. A single one may be an unknown case."""
+    n_rows = _n_rows_to_last_filled(batch)
+    if batch.num_columns == 1 or (keep_blank_rows and (n_rows == 0 or n_rows == len(batch) - 1)):
+        return batch
+    return _drop(batch, np.arange(n_rows, len(batch)), "blank_rows")
+
+
+def _cut_footer(batch: pa.Table, skip_footer: int | None, keep_cases: bool) -> pa.Table:
+    if skip_footer is not None:
+        batch = batch[: max(0, len(batch) - skip_footer)]
+        return batch[: _n_rows_to_last_filled(batch)] if skip_footer else batch
+    labels: list[str] = []
+    while len(batch) > 2 and len(labels) < _FOOTER_ROWS and (label := _footer_label(batch)):
+        if keep_cases and _could_be_case(batch):
+            break
+        labels.insert(0, label)
+        batch = batch[: _n_rows_to_last_filled(batch[:-1])]
+    if labels:
+        notify("footer", rows=len(labels), examples=labels)
+    return batch
+
+
+def _could_be_case(batch: pa.Table) -> bool:
+    """Of a last row that reads as a total or a note: among words, "total" may be one more."""
+    position, *others = (n for n, values in enumerate(batch.columns) if not _is_blank(values[-1:]))
+    texts = as_text(batch[position][-_FOOTER_ROWS:])
+    above = [text.strip() for text in texts[:-1].to_pylist() if text]
+    are_numbered = len({text for text in above if re.search(r"\d", text)}) == len(above) >= 5
+    if are_numbered or 2 * sum(map(is_value, above)) > len(above):
+        return False
+    is_apart = len(_rows_where(batch[-4:], _is_blank)) > 0
+    return bool(others) or not (is_apart or matching(texts, _MARKED_NOTE)[-1])
+
+
+def _footer_label(batch: pa.Table) -> str | None:
+    """The first text of the last row, if that row holds totals or a note."""
+    cells = {n: values[-1].as_py() for n, values in enumerate(batch.columns)}
+    filled = {n: str(cell).strip() for n, cell in cells.items() if str(cell or "").strip()}
+    if not filled or batch.num_columns < 2:
+        return None
+    position, label = next(iter(filled.items()))
+    others = [text for n, text in filled.items() if n != position]
+    is_note = not any(cell is not None for n, cell in cells.items() if n != position)
+    is_total = all(is_value(text) or not re.search(r"\w", text) for text in others)
+    # What is usual in its column is data, whatever it says.
+    texts = as_text(batch[position][-_ROWS_COMPARED:])
+    if is_total and (totals := matching(texts, _TOTAL))[-1] and not totals[:-3].any():
+        return label
+    if is_note and position == 0 and not is_value(label):
+        notes, rest = matching(texts, _NOTE), _is_blank(batch[1][-_ROWS_COMPARED:])
+        return label if notes[-1] and not (notes & ~rest).any() else None
+    return None

@@ -1,0 +1,136 @@
+"""A sheet of an xlsx, xls or ods workbook, as one batch."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from steelyard.errors import InputError, match_name, notify
+from steelyard.io._cells import Cells, notify_remarks
+from steelyard.io._extents import check_extents
+from steelyard.io._layout import Layout, find_layout, top_rows
+from steelyard.io.options import ReadOptions
+from steelyard.tables.attributes import pack_notations
+from steelyard.tables.kinds import level_text
+from steelyard.tables.notation import Notation
+
+_ARROW_TYPES: list[tuple[set[type], pa.DataType]] = [
+    ({float, int}, pa.float64()),
+    ({bool}, pa.bool_()),
+    ({date}, pa.date32()),
+    ({datetime}, pa.timestamp("us")),
+]
+_PERCENT_STYLES = {
+    "xl/styles.xml": rb'(?s)cellXfs .*numFmtId="(9|10)"|formatCode="[^"]*[0#?. ]%',
+    "content.xml": rb'value-type="percentage"',
+}
+
+
+def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
+    check_extents(path)
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    sheet = _choose_sheet(book, options.sheet)
+    rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True) if sheet.height else []
+    top = [list(map(level_text, _without_errors(row))) for row in rows[: top_rows(options)]]
+    layout = find_layout(top, options)
+    _fill_merged_cells(sheet, rows, layout.first_row)
+    columns = list(zip(*rows[layout.first_row :], strict=True)) or [()] * len(layout.names)
+    arrays = [_as_array(_without_errors(cells)) for cells in columns]
+    notify_remarks(map(_remark_errors, layout.names, arrays, columns))
+    notations = dict.fromkeys(layout.names, Notation(fractions=_may_show_percentages(path)))
+    return pa.table(arrays, names=layout.names, metadata=pack_notations(notations)), layout
+
+
+def _may_show_percentages(path: Path) -> bool:
+    """The library gives a cell's value, but not how it is shown."""
+    if not zipfile.is_zipfile(path):
+        return True
+    with zipfile.ZipFile(path) as archive:
+        names = _PERCENT_STYLES.keys() & archive.namelist()
+        return any(re.search(_PERCENT_STYLES[name], archive.read(name)) for name in names)
+
+
+def _without_errors(cells: Sequence[Any]) -> Sequence[Any]:
+    if CellError not in map(type, cells):
+        return cells
+    return ["" if type(cell) is CellError else cell for cell in cells]
+
+
+def _remark_errors(name: str, values: pa.Array, cells: Sequence[Any]) -> Cells:
+    column = Cells(name, values)
+    if values.null_count and (errors := [c.value for c in cells if type(c) is CellError]):
+        column.remark_missing(dict.fromkeys(errors), len(errors))
+    return column
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> CalamineSheet:
+    about = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in about]
+    if wanted is not None:
+        by_number = {str(number): name for number, name in enumerate(names, 1)}
+        name = wanted if wanted in names else by_number.get(str(wanted), str(wanted))
+        return _load_sheet(book, match_name(str(name), names, "sheet"))
+    visible = [sheet.name for sheet in about if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = [sheet for name in visible if (sheet := _load_sheet(book, name)).height]
+    if not sheets:
+        raise InputError("The workbook is empty.")
+    # Notes and codebooks are far smaller than the data that they describe.
+    sizes = [sheet.height * (sheet.width - 0.99) for sheet in sheets]
+    chosen = next(s for s, size in zip(sheets, sizes, strict=True) if 2 * size >= max(sizes))
+    if others := [sheet.name for sheet in sheets if sheet is not chosen]:
+        notify("sheet", levels=[chosen.name], examples=others)
+    return chosen
+
+
+def _load_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # ods
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[Any]], first_row: int) -> None:
+    """A cell that is merged down over several rows belongs to each of them."""
+    spans = [
+        (top, bottom, left)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()
+        if first_row <= top < min(bottom, len(rows)) and left < len(rows[top])
+    ]
+    for top, bottom, column in spans:
+        for row in rows[top : bottom + 1]:
+            row[column] = rows[top][column]
+    if spans:
+        notify("merged_cells")
+
+
+def _as_array(cells: Sequence[Any]) -> pa.Array:
+    """A column of one type keeps it. A mixed one becomes text, to be read like CSV."""
+    values = [None if cell == "" else cell for cell in cells]
+    types = set(map(type, values)) - {type(None)}
+    kind = next((kind for allowed, kind in _ARROW_TYPES if types and types <= allowed), None)
+    if kind is None:
+        texts = values if types <= {str} else [v if v is None else _as_text(v) for v in values]
+        return pa.array(texts, pa.string())
+    array = pa.array(values, kind)
+    if kind == pa.float64() and all(v is None or (v % 1 == 0 and abs(v) < 2**53) for v in values):
+        return array.cast(pa.int64())
+    return array
+
+
+def _as_text(cell: Any) -> str:
+    text = level_text(cell)
+    # A further zero shows that the point of a stored number sets off no thousands.
+    return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text

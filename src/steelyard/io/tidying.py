@@ -1,0 +1,187 @@
+"""The one step that turns a batch of any file format into a frame.
+
+`decide_formats` looks at a batch once; `apply_formats` then serves that batch or any other.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from steelyard.errors import InputError, loosely, match_name
+from steelyard.io._cells import MISSING_MARKERS, Cells, notify_remarks
+from steelyard.io._formats import Conventions, Format, OrText, Survey
+from steelyard.io._numerals import plain_codes
+from steelyard.io._words import LevelFormat, decide_text, listed_text
+from steelyard.io.options import ReadOptions, match_names
+from steelyard.tables.attributes import attach_codes, pack_notations, stored_notations
+from steelyard.tables.columns import Field
+from steelyard.tables.notation import Notation
+from steelyard.threads import map_threads
+
+_ROWS_WORTH_THREADS = 20_000
+_MOST_SEPARATE_BLOCKS = 50
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known of a file's columns before they are seen."""
+
+    options: ReadOptions
+    fields: Sequence[Field] = ()  # a model's, which overrule what the cells look like
+    target: str | None = None
+    only_fields: bool = False
+
+
+@dataclass(frozen=True)
+class Formats:
+    """Every decision about a file's columns. It pickles, so batches may be tidied anywhere."""
+
+    columns: Mapping[str, Format]
+    missing: Mapping[str, tuple[str, ...]]
+
+
+def tidy(batch: pa.Table, request: Request, separator: str = "") -> pd.DataFrame:
+    """Decide on a batch and apply the decisions to it, without reading any cell twice."""
+    surveys = _survey(batch, _missing_codes(request, batch))
+    frame = _apply(surveys, _decide(surveys, request, separator), len(batch))
+    for name in {_find_target(request, batch.column_names)} & set(frame.columns):
+        frame[name] = whole_labels(frame[name])
+    return frame
+
+
+def decide_formats(batch: pa.Table, request: Request, separator: str = "") -> Formats:
+    missing = _missing_codes(request, batch)
+    return Formats(_decide(_survey(batch, missing), request, separator), missing)
+
+
+def apply_formats(batch: pa.Table, formats: Formats, first_row: int = 0) -> pd.DataFrame:
+    """A batch as a frame. A cell that does not fit its column's format is an error."""
+    return _apply(_survey(batch, formats.missing, first_row), formats.columns, len(batch))
+
+
+def match_fields(fields: Iterable[Field], names: Sequence[str]) -> dict[str, Field]:
+    """Each field under its column's name. An absent column is left for the model to report."""
+    by_name = {field.name: field for field in fields}
+    absent = {loosely(name): by_name[name] for name in by_name.keys() - set(names)}
+    matches = {name: by_name.get(name) or absent.get(loosely(name)) for name in names}
+    return {name: field for name, field in matches.items() if field}
+
+
+def _missing_codes(request: Request, batch: pa.Table) -> dict[str, tuple[str, ...]]:
+    """Those that the user gives now, and those that the model remembers."""
+    names = batch.column_names
+    codes = request.options.missing_codes(names)
+    for name, notation in stored_notations(batch).items():
+        for pair in notation.labels:  # a code and its label are one value
+            if set(pair) & set(codes[name]):
+                codes[name] += pair
+    for name, field in match_fields(request.fields, names).items():
+        codes[name] += field.missing
+    return codes
+
+
+def _find_target(request: Request, names: Sequence[str]) -> str | None:
+    return None if request.target is None else match_name(request.target, names)
+
+
+def whole_labels(labels: pd.Series) -> pd.Series:
+    """A gap must not turn the label 1 into 1.0."""
+    if labels.dtype.kind == "f" and labels.hasnans:
+        known = labels.dropna()
+        return (
+            labels.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else labels
+        )
+    return labels
+
+
+def _survey(
+    batch: pa.Table, missing: Mapping[str, tuple[str, ...]], first_row: int = 0
+) -> dict[str, Survey]:
+    stored, plain = stored_notations(batch), Notation()
+    return {
+        name: Survey(Cells(name, values, missing.get(name, ()), first_row, stored.get(name, plain)))
+        for name, values in zip(batch.column_names, batch.columns, strict=True)
+    }
+
+
+def _each(work: Any, surveys: list[Survey]) -> list[Any]:
+    is_long = surveys and len(surveys[0].cells.values) >= _ROWS_WORTH_THREADS
+    return map_threads(work, surveys, pa.cpu_count() if is_long else 1)
+
+
+def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dict[str, Format]:
+    names, options = list(surveys), request.options
+    ignored = set(match_names(options.ignore, names))
+    kept = [survey for name, survey in surveys.items() if name not in ignored]
+    _each(lambda survey: survey.kind, kept)
+    conventions = Conventions(kept, options, separator)
+    declared = _declared_formats(surveys, options, conventions)
+    fields = match_fields(request.fields, names)
+    target = _find_target(request, names)
+
+    def decide(survey: Survey) -> Format:
+        if (name := survey.cells.name) in fields:
+            return conventions.decide_known(survey, fields[name], declared.get(name))
+        if name in declared:
+            return declared[name]
+        if name == target:
+            return conventions.decide_labels(survey)
+        return OrText(conventions.decide(survey)) if fields else conventions.decide(survey)
+
+    wanted = [s for s in kept if s.cells.name in fields or not request.only_fields]
+    return dict(zip((s.cells.name for s in wanted), _each(decide, wanted), strict=True))
+
+
+def _declared_formats(
+    surveys: dict[str, Survey], options: ReadOptions, conventions: Conventions
+) -> dict[str, Format]:
+    names = list(surveys)
+    numbers, categories = (match_names(w, names) for w in (options.numbers, options.categories))
+    orders, fractions = options.level_orders(names), match_names(options.fractions, names)
+    formats: dict[str, Format] = {}
+    for name in dict.fromkeys([*numbers, *fractions, *categories, *orders]):
+        cells, levels = surveys[name].cells, orders.get(name, ())
+        cells.remarks.clear()
+        if name not in numbers + fractions:
+            text = listed_text(cells, levels) if levels else decide_text(cells)
+            formats[name] = LevelFormat(text, name in orders, levels)
+        elif name in categories or name in orders:
+            raise InputError(f"Column {name!r} cannot be read both as numbers and as levels.")
+        else:
+            format = conventions.numbers(surveys[name], blank_strays=name in numbers)
+            formats[name] = replace(format, percent="%", fractions=name in fractions)
+    return formats
+
+
+def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: int) -> pd.DataFrame:
+    wanted = [surveys[name] for name in formats]
+    arrays = _each(lambda survey: survey.apply(formats[survey.cells.name]), wanted)
+    notify_remarks(survey.cells for survey in wanted)
+    columns = dict(zip(formats, arrays, strict=True))
+    # A copy joins the columns into blocks, without which pandas is slow on a wide frame.
+    copy = len(columns) > _MOST_SEPARATE_BLOCKS
+    labels = None if columns else pd.Index([], dtype=object)
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(n_rows), columns=labels, copy=copy)
+    codes = {
+        name: plain_codes(missing) if values.dtype.kind in "iuf" else missing
+        for name, values in columns.items()
+        if (missing := surveys[name].cells.missing + _blanked_labels(surveys[name], values))
+    }
+    attach_codes(frame, codes)
+    frame.attrs |= pack_notations({n: _notation(surveys[n].cells, columns[n]) for n in columns})
+    return frame
+
+
+def _blanked_labels(survey: Survey, values: Any) -> tuple[str, ...]:
+    """A label such as N/A is read as missing, so its bare code must be too."""
+    labels = () if values.dtype.kind in "iuf" else survey.cells.notation.labels
+    return tuple(label for _, label in labels if label in MISSING_MARKERS)
+
+
+def _notation(cells: Cells, values: Any) -> Notation:
+    if cells.notation.fractions and values.dtype.kind not in "iuf":
+        cells.note(fractions=False)
+    return cells.notation

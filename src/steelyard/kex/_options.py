@@ -1,0 +1,91 @@
+"""`KexClassifier`'s parameters, checked and turned into a grid and admissible ranges."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from steelyard.checks import check_level
+from steelyard.errors import InputError, match_name
+from steelyard.kex.acceptance import Admissible, check_support
+from steelyard.kex.risk import Grid
+
+AUTO_LENGTH = 3
+AUTO_ALPHAS = (0.05, 0.01, 1e-3, 1e-5, 1e-10)
+CRITERIA = ("log_loss", "brier", "error", "bound", "error_free_bound")
+SMOOTHINGS = ("auto", "half", "prior")
+# The least validity that each preset admits. "minimal" also limits the length to 1.
+PRESETS = {"full": 0.0, "minimal": 0.0, "strong": 0.9, "no-noise": 1.0}
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def pick(value: Any, choices: Any, what: str) -> str:
+    return match_name(str(value), list(choices), what)
+
+
+def make_grid(max_length: Any, alpha: Any, n_features: Any, n_columns: int) -> Grid:
+    """One number for `max_length` is a ceiling if anything else is being chosen."""
+    alphas = AUTO_ALPHAS if is_auto(alpha) else [check_level(a) for a in _listed(alpha, "alpha")]
+    if is_auto(n_features) or (n_features is None and is_auto(max_length)):
+        counts = _spaced_counts(n_columns)
+    else:
+        counts = _whole(n_columns if n_features is None else n_features, "n_features")
+    lengths = [AUTO_LENGTH] if is_auto(max_length) else _whole(max_length, "max_length")
+    longest = min(max(lengths), max(counts), n_columns)
+    choosing = len(alphas) > 1 or len(counts) > 1
+    if is_auto(max_length) or (np.ndim(max_length) == 0 and choosing):
+        lengths = list(range(longest + 1))
+    return Grid(
+        tuple(sorted({min(count, n_columns) for count in counts})),
+        tuple(sorted({min(length, longest) for length in lengths})),
+        tuple(sorted(set(alphas), reverse=True)),
+    )
+
+
+def _spaced_counts(n_columns: int) -> list[int]:
+    """1, 2, 3, 4, 6, 9, 13 and so on."""
+    counts = [1]
+    while counts[-1] < n_columns:
+        counts.append(counts[-1] + max(1, counts[-1] // 2))
+    return counts
+
+
+def _listed(value: Any, name: str) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
+    if not values:
+        raise InputError(f"{name} needs at least one value.")
+    return values
+
+
+def _whole(value: Any, name: str) -> list[int]:
+    values = _listed(value, name)
+    if not all(isinstance(item, Integral) and int(item) >= 1 for item in values):
+        raise InputError(
+            f"{name} must be 'auto', a whole number from 1, or a list of them, not {value!r}."
+        )
+    return [int(item) for item in values]
+
+
+def make_admissible(
+    min_support: Any, max_support: Any, validity: Any, coverage: Any, preset: str
+) -> Admissible:
+    least = check_support(min_support, "min_support")
+    most = math.inf if max_support is None else check_support(max_support, "max_support")
+    if most < least and (most < 1) == (least < 1):
+        raise InputError(f"max_support, {most:g}, is below min_support, {least:g}.")
+    low, high = _shares(validity, "validity")
+    if PRESETS[preset] > high:
+        raise InputError(f"The preset {preset!r} needs validity up to {PRESETS[preset]:g} or more.")
+    return Admissible(least, most, (max(low, PRESETS[preset]), high), _shares(coverage, "coverage"))
+
+
+def _shares(limits: Any, name: str) -> tuple[float, float]:
+    values = _listed(limits, name)
+    are_numbers = len(values) == 2 and all(isinstance(value, Real) for value in values)
+    if not are_numbers or not 0 <= values[0] <= values[1] <= 1:
+        raise InputError(f"{name} must be a range (low, high) within 0 to 1, not {limits!r}.")
+    return float(values[0]), float(values[1])

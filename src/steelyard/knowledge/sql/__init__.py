@@ -1,5 +1,0 @@
-"""A knowledge base as one SELECT, for SQLite, PostgreSQL or DuckDB."""
-
-from steelyard.knowledge.sql.query import to_sql
-
-__all__ = ["to_sql"]

@@ -1,0 +1,135 @@
+"""The report's prose: what was found, and how to repeat it."""
+
+import hashlib
+import math
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from steelyard.engine.splitter import draw
+from steelyard.errors import counted
+from steelyard.knowledge.spelling import quote
+from steelyard.report import wording
+from steelyard.study.results import Study
+from steelyard.study.stability import degrees
+from steelyard.tables import Dataset, Field
+from steelyard.tables.copies import row_keys
+
+_PACKAGES = ("steelyard", "scikit-learn", "numpy", "pandas", "numba")
+_STABLE = 0.8
+_CELLS_JUDGED = 1_000_000
+_TILES = {
+    "auc": "0.5 is a coin toss, 1 is perfect",
+    "accuracy": "share of cases that get the right decision",
+    "sensitivity": "share of events that are caught",
+    "specificity": "share of the others that are cleared",
+    "calibration_slope": "1 is ideal; below 1, risks are too extreme",
+}
+
+
+def tiles(study: Study) -> list[dict[str, str]]:
+    """The headline figures."""
+    if study.error is None:
+        return []
+    own = study.error.of()
+    return [
+        {
+            "name": wording.MEASURES[name][0],
+            "value": value,
+            "limits": limits.rstrip(")"),
+            "hint": hint,
+        }
+        for name, hint in _TILES.items()
+        if name in own.index
+        for value, _, limits in [wording.format_figure(own, name).partition(" (")]
+    ]
+
+
+def findings(study: Study) -> list[str]:
+    """Sentences for a reader who will read nothing else."""
+    sentences = [wording.describe_cases(study), _describe_size(study), _describe_strongest(study)]
+    if study.times_found is not None and len(study.times_found) and study.n_refits > 1:
+        n_stable = int(np.sum(study.times_found >= _STABLE * study.n_refits))
+        sentences.append(
+            f"Of the {counted(len(study.times_found), 'rule')}, {n_stable} came back in at least "
+            f"{math.ceil(_STABLE * study.n_refits)} of {study.n_refits} fits "
+            "on overlapping samples."
+        )
+    if study.error is None:
+        sentences.append("The error was not measured, so nothing here says how good the rules are.")
+    return [sentence for sentence in sentences if sentence]
+
+
+def _describe_size(study: Study) -> str:
+    kb = study.knowledge_base
+    if not kb.rules:
+        return "There are no rules: every case gets the same probabilities."
+    n_expert = sum(rule.expert for rule in kb.rules)
+    return (
+        f"The model is {counted(len(kb.rules), 'rule')} over {len(kb.fields):,} of the "
+        f"{counted(len(kb.inputs), 'column')}"
+        + (f", of which an expert gave {n_expert}." if n_expert else ".")
+    )
+
+
+def _describe_strongest(study: Study) -> str:
+    """By the spread of each column's rules together, since single weights can cancel."""
+    kb = study.knowledge_base
+    if len(kb.fields) < 2:
+        return ""
+    data = draw(
+        study.sample, _CELLS_JUDGED / (len(kb.rules) + len(kb.classes)) / study.sample.n_rows
+    )
+    applying, weights = degrees(kb, data.table)[1:], kb.scores[1:]
+
+    def spread(field: Field) -> float:
+        uses = [any(c.field == field for c in rule.conditions) for rule in kb.rules]
+        added = applying[uses].T @ weights[uses]
+        deviations = added - np.average(added, 0, data.weights)
+        return float(data.weights @ np.abs(deviations).sum(axis=1))
+
+    first, *next_ones = (quote(f.name) for f in sorted(kb.fields, key=spread, reverse=True)[:3])
+    return (
+        f"The rules on {first} move the risk most, then those on {wording.join_words(next_ones)}."
+    )
+
+
+def settings(study: Study) -> dict[str, str]:
+    """Every choice that shaped the result, and the versions that made it."""
+    parameters = study.model.get_params(deep=False)
+    chosen = {name: v for name, v in parameters.items() if name not in ("callback", "n_jobs")}
+    return {
+        "Learner": f"{type(study.model).__name__}({_as_arguments(chosen)})",
+        "Study": _as_arguments(dict(study.settings)),
+        "Data": f"{counted(study.extent.n_rows, 'row')} by "
+        f"{counted(len(study.knowledge_base.inputs), 'column')}, "
+        f"fingerprint {'of a sample ' * (study.sample.n_rows < study.extent.n_rows)}"
+        f"{_fingerprint(study.sample)}",
+        "Versions": ", ".join(
+            [
+                *(f"{name} {version(name)}" for name in _PACKAGES),
+                f"Python {platform.python_version()}",
+            ]
+        ),
+    }
+
+
+def _fingerprint(data: Dataset) -> str:
+    """A digest of the values that were learned from, by which a repeat can be checked."""
+    return hashlib.sha256(
+        np.array([data.y, data.weights]).tobytes() + row_keys(data.table).tobytes()
+    ).hexdigest()[:16]
+
+
+def _as_arguments(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={_as_code(name, value)}" for name, value in values.items())
+
+
+def _as_code(name: str, value: Any) -> str:
+    if name == "cv" and (isinstance(value, list | tuple) or hasattr(value, "test_fold")):
+        return "<splits given by row>"
+    if hasattr(value, "to_dict") and np.ndim(value) == 2:
+        return f"DataFrame({value.to_dict()!r})"
+    return repr(value.tolist() if isinstance(value, np.ndarray) else value)

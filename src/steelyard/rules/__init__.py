@@ -1,0 +1,1 @@
+"""The default search: add the rule that the model most needs, then refit all the weights."""

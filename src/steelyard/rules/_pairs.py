@@ -1,0 +1,155 @@
+"""Pure interactions, such as XOR, which a beam cannot see: all pairs of splits are counted."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.engine.bitsets import class_planes, pack, popcount
+from steelyard.engine.coding import Codebook
+from steelyard.kernels import kernel
+from steelyard.rules._layout import CellLayout
+from steelyard.rules._sums import FoldBlock
+from steelyard.rules._terms import (
+    COLUMN,
+    FULL_DEGREE,
+    HOLE,
+    NO_HOLE,
+    TERM,
+    TOP,
+    is_cut,
+    make_candidate,
+    opposite,
+)
+
+_MOST_KEPT = 4
+_MOST_COUNTS = 4_000_000  # pairs times classes
+_MOST_WORD_PAIRS = 2e8
+_QUARTILES = np.array([0.5, 0.25, 0.75])
+_MOST_LEVELS = 4
+
+
+def list_splits(layout: CellLayout, n_rows: int, n_classes: int) -> np.ndarray:
+    """Each split's term and its opposite, shape (splits, 2, 4). Of too many, medians come first."""
+    books = layout.codebooks
+    ranked = sorted(
+        (rank, [column, *term])
+        for column, book in enumerate(books)
+        for rank, term in enumerate(_split_column(book))
+    )
+    most = int(math.sqrt(min(_MOST_COUNTS, _MOST_WORD_PAIRS * 128 / n_rows) / n_classes))
+    splits = [(term, opposite(term, books[term[COLUMN]])) for _, term in ranked[:most]]
+    return np.array(splits, TERM).reshape(-1, 2, 4)
+
+
+def _split_column(book: Codebook) -> list[tuple[int, int, int]]:
+    if len(book.values) <= 2:
+        return [(2, TOP, NO_HOLE)] * (len(book.values) - 1)
+    if is_cut(book):
+        reached = book.weights.cumsum()
+        nearest = np.abs(reached[:-1] - _QUARTILES[:, None] * reached[-1]).argmin(axis=1) + 2
+        return [(code, TOP, NO_HOLE) for code in dict.fromkeys(nearest.tolist())]
+    commonest = (-book.weights).argsort(kind="stable")[:_MOST_LEVELS] + 1
+    return [(code, code, NO_HOLE) for code in commonest.tolist()]
+
+
+class PairCounts(NamedTuple):
+    counts: np.ndarray  # (classes, splits, splits), lower triangles: the weight within both
+    totals: np.ndarray
+
+
+def count_pairs(block: FoldBlock, splits: np.ndarray, n_classes: int) -> PairCounts:
+    rows = block.train
+    sets = pack(rows.find_degrees(splits[:, :1].copy()) == FULL_DEGREE)
+    counts = _count_pairs(sets, *class_planes(rows.y, rows.weights), n_classes)
+    return PairCounts(counts, np.bincount(rows.y, rows.weights, n_classes).astype(np.float64))
+
+
+def find_interactions(pairs: PairCounts, splits: np.ndarray, max_length: int) -> np.ndarray:
+    """Conjunctions from the columns that interact more than the best of so many would by chance.
+
+    Two columns with an order give one conjunction, whose cuts can move. Levels give a few.
+    """
+    found: list[np.ndarray] = []
+    columns = splits[:, 0, COLUMN].copy()
+    statistics, corners = _test_pairs(*pairs, columns)
+    threshold = 4 * math.log(len(splits) + 1) + len(pairs.totals) - 2
+    while max_length > 1 and len(found) < _MOST_KEPT and statistics.max(initial=0) > threshold:
+        best = divmod(statistics.argmax(), len(splits))
+        one, other = (columns == columns[split] for split in best)
+        alike = np.argwhere(np.tril(np.outer(one, other) | np.outer(other, one)))
+        n_levels = max(np.sum(splits[part, 1, HOLE] != NO_HOLE) for part in (one, other))
+        strongest = np.argsort(-statistics[*alike.T], kind="stable")[: max(2 * n_levels, 1)]
+        for first, second in alike[strongest]:
+            found.append(
+                make_candidate(
+                    splits[[first, second], divmod(corners[first, second], 2)], max_length
+                )
+            )
+        statistics[*alike.T] = 0
+    return np.array(found, TERM).reshape(-1, max_length, 4)
+
+
+@kernel
+def _count_pairs(
+    sets: np.ndarray, planes: np.ndarray, classes: np.ndarray, worths: np.ndarray, n_classes: int
+) -> np.ndarray:
+    counts = np.zeros((n_classes, len(sets), len(sets)))
+    within = np.empty(sets.shape[1], np.uint64)
+    for plane in range(len(planes)):
+        for first in range(len(sets)):
+            for word in range(len(within)):
+                within[word] = sets[first, word] & planes[plane, word]
+            for second in range(first + 1):
+                shared = 0
+                for word in range(len(within)):
+                    shared += popcount(within[word] & sets[second, word])
+                counts[classes[plane], first, second] += shared * worths[plane]
+    return counts
+
+
+@kernel
+def _test_pairs(
+    counts: np.ndarray, totals: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Woolf's statistic for unequal odds ratios among the classes, and each pair's best corner."""
+    n_splits = len(columns)
+    statistics, corners = np.zeros((n_splits, n_splits)), np.zeros((n_splits, n_splits), np.int64)
+    cells, total = np.empty((len(totals), 4)), 0.0
+    for k in range(len(totals)):
+        total += totals[k]
+    for first in range(n_splits):
+        for second in range(first):
+            if columns[first] == columns[second]:
+                continue
+            precision, mean, squares = 0.0, 0.0, 0.0
+            for k in range(len(totals)):
+                a = counts[k, first, second]
+                b, c = counts[k, first, first] - a, counts[k, second, second] - a
+                a, b, c, d = a + 0.5, b + 0.5, c + 0.5, totals[k] - a - b - c + 0.5
+                cells[k, 0], cells[k, 1], cells[k, 2], cells[k, 3] = a, b, c, d
+                ratio, own = math.log(a * d / (b * c)), 1 / (1 / a + 1 / b + 1 / c + 1 / d)
+                precision, mean, squares = (
+                    precision + own,
+                    mean + own * ratio,
+                    squares + own * ratio**2,
+                )
+            statistics[first, second] = squares - mean * mean / precision
+            if statistics[first, second] > 1:
+                corners[first, second] = _best_corner(cells, totals, total)
+    return statistics, corners
+
+
+@kernel
+def _best_corner(cells: np.ndarray, totals: np.ndarray, total: float) -> int:
+    best, best_statistic = 0, 0.0
+    for corner in range(4):
+        size, statistic = 0.0, 0.0
+        for k in range(len(totals)):
+            size += cells[k, corner]
+        for k in range(len(totals)):
+            expected = size * (totals[k] + 0.5) / total
+            statistic += (cells[k, corner] - expected) ** 2 / expected
+        if statistic > best_statistic:
+            best, best_statistic = corner, statistic
+    return best

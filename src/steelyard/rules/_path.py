@@ -1,0 +1,173 @@
+"""A path of growing models on one set of training rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.engine.rows import Rows
+from steelyard.engine.splitter import Fold
+from steelyard.rules import _newton, _tuning
+from steelyard.rules._candidates import CandidateSearch
+from steelyard.rules._newton import Fit, Penalties
+from steelyard.rules._pairs import count_pairs, find_interactions
+from steelyard.rules._problem import SearchProblem, length_charges
+from steelyard.rules._simplifying import LEAST_GAIN, find_exchange
+from steelyard.rules._sums import FoldBlock, Model, measure_test_loss, sum_test_weight
+from steelyard.rules._terms import TERM, are_graded, sizes_of
+
+_TOLERANCE = 0.3  # of the objective; later steps carry on from where a refit stopped
+
+
+class Stage(NamedTuple):
+    fit: Fit
+    ridge: float  # for the next step
+    worth: float = 0.0  # the chi-square that the newest conditions each brought
+
+    @property
+    def size(self) -> int:
+        """The conditions in the found rules."""
+        return int(np.add.reduce(sizes_of(self.fit.model.found)))
+
+
+class Path:
+    def __init__(
+        self, coded: Rows, problem: SearchProblem, fold: Fold | None, class_totals: np.ndarray
+    ) -> None:
+        self._rows, self._problem = coded.map(FoldBlock, fold), problem
+        self.pair_counts = self._rows.sum(count_pairs, problem.splits, len(class_totals))
+        seeds = find_interactions(self.pair_counts, problem.splits, problem.max_length)
+        self._seeds = seeds[problem.allows(seeds)]
+        given = (np.zeros(problem.n_scores).clip(*rule.limits) for rule in problem.given)
+        model = Model(
+            problem.family,
+            np.empty((0, problem.max_length, 4), TERM),
+            np.array([problem.family.null_scores(class_totals), *given]),
+        )
+        fit, _ = self._refit(_newton.measure(self._rows, model), _tuning.FIRST_RIDGE)
+        self.stages = [Stage(fit, _tuning.FIRST_RIDGE)]
+        self.finished = False
+
+    @property
+    def last(self) -> Stage:
+        return self.stages[-1]
+
+    @property
+    def test_weight(self) -> float:
+        return self._rows.sum(sum_test_weight)
+
+    def stage_within(self, size: int) -> Stage:
+        return next(stage for stage in reversed(self.stages) if stage.size <= size)
+
+    def test_loss(self, stage: Stage, ridge: float | None = None) -> float:
+        """The log loss of the fold's test rows, with weights refitted under `ridge` if given."""
+        fit = stage.fit if ridge is None else self._refit(stage.fit, ridge)[0]
+        return self._rows.sum(measure_test_loss, fit.model)
+
+    def step(self, most_conditions: int, most_rules: float) -> bool:
+        """Add rules within these limits, then drop any that they made needless. False if none.
+
+        The first rules are added one at a time. Later ones matter less, and share a search.
+        """
+        fit, ridge, _ = self.last
+        n_rules, room = len(fit.model.found), most_conditions - self.last.size
+        count = int(min(1 + n_rules // 3, _tuning.MOST_RULES_A_STEP, most_rules - n_rules))
+        extension = None
+        if count > 0 and room > 0 and len(self.stages) < 2 * n_rules + 20:
+            search = CandidateSearch(self._rows, self._problem, fit, ridge, room)
+            extension = search.propose(count, self._rules_to_grow(), self._seeds)
+        self.finished = extension is None
+        if extension is None:
+            return False
+        worth = extension.statistics / length_charges(extension.fit.model.found[n_rules:])
+        fit, penalty = self._refit(extension.fit, ridge, must_step=True)
+        self.stages.append(self._prune(fit, penalty, ridge, len(worth), worth.min()))
+        return True
+
+    def simplify(self, size: int, relaxation: float) -> bool:
+        """Go back to `size`, then exchange rules for shorter ones. Says whether that made room.
+
+        The ridge is relaxed meanwhile, or it would pay to spread a weight over several rules.
+        """
+        start = self.stage_within(size)
+        price = min(_tuning.SHARE_WORTH_KEEPING * start.worth, _tuning.MOST_PAID_FOR_BREVITY)
+        ridge = start.ridge * relaxation
+        fit, penalty = self._refit(start.fit, ridge)
+        objective = _newton.penalise(fit, penalty.penalties)
+        while exchange := find_exchange(self._rows, self._problem, fit, ridge, price):
+            family, found, coefficients = exchange.model
+            model = Model(family, found, self._problem.penalty(found, ridge).clip(coefficients))
+            shorter, penalty = self._refit(_newton.measure(self._rows, model), ridge)
+            reached = _newton.penalise(shorter, penalty.penalties)
+            if 2 * (reached - objective) > price * exchange.n_saved - LEAST_GAIN:
+                break
+            fit, objective = shorter, reached
+        self.stages.append(start._replace(fit=fit))
+        return self.last.size < start.size
+
+    def _refit(self, fit: Fit, ridge: float, must_step: bool = False) -> tuple[Fit, Penalties]:
+        penalty = self._problem.penalty(fit.model.found, ridge)
+        return _newton.refit(self._rows, fit, penalty, _TOLERANCE, must_step), penalty
+
+    def _rules_to_grow(self) -> np.ndarray:
+        """The newest rule that has room for another term, and one of the others in turn."""
+        found = self.last.fit.model.found
+        growable = found[~are_graded(found) & (sizes_of(found) < self._problem.max_length)]
+        return (
+            growable
+            if len(growable) <= 2
+            else growable[[-1, len(self.stages) % (len(growable) - 1)]]
+        )
+
+    def _prune(self, fit: Fit, penalty: Penalties, ridge: float, n_new: int, worth: float) -> Stage:
+        """Drop older rules while that costs much less than the new ones were worth."""
+        problem = self._problem
+        while True:
+            variances = _newton.find_variances(fit, penalty.penalties)
+            charges = length_charges(fit.model.found[:-n_new])
+            walds = np.add.reduce(np.square(fit.model.coefficients) / variances, axis=1)
+            costs = walds[problem.n_fixed : -n_new] / charges
+            if (
+                not len(costs)
+                or costs[weakest := int(costs.argmin())] >= _tuning.SHARE_WORTH_KEEPING * worth
+            ):
+                break
+            # Wald's statistic is too low for a rule that nearly separates the classes: measure.
+            smaller, fewer = self._refit(self._without(fit, penalty, weakest), ridge)
+            rise = _newton.penalise(smaller, fewer.penalties) - _newton.penalise(
+                fit, penalty.penalties
+            )
+            if (cost := 2 * rise / charges[weakest]) >= _tuning.SHARE_WORTH_KEEPING * worth:
+                break
+            fit, penalty, worth = smaller, fewer, worth - max(cost, 0)
+        ridge = _next_ridge(fit.model, variances, penalty.penalties, ridge)
+        return Stage(fit, ridge, worth)
+
+    def _without(self, fit: Fit, penalty: Penalties, position: int) -> Fit:
+        """The model less one found rule, whose weight the others take over as far as they can."""
+        coefficients, at = fit.model.coefficients, self._problem.n_fixed + position
+        if penalty.limits is None:
+            unit = np.zeros_like(coefficients)
+            unit[at] = 1
+            shift = _newton.solve(_newton.factorize(fit.curvature, penalty.penalties), unit)
+            coefficients = coefficients - shift * (coefficients[at] / shift[at])
+        return _newton.measure(
+            self._rows,
+            Model(
+                fit.model.family,
+                np.delete(fit.model.found, position, 0),
+                np.delete(coefficients, at, 0),
+            ),
+        )
+
+
+def _next_ridge(model: Model, variances: np.ndarray, penalties: np.ndarray, ridge: float) -> float:
+    """MacKay's update: the number of well-determined weights over their sum of squares.
+
+    It is made more cautious, because rules were picked for having large weights.
+    """
+    coefficients = model.coefficients
+    determined = coefficients[1:].size - np.add.reduce(penalties[1:] @ variances[1:])
+    determined *= model.family.free_share
+    squares = np.add.reduce(penalties[1:] @ np.square(coefficients[1:])) / ridge
+    updated = (determined + 1) / (squares / _tuning.RIDGE_CAUTION + 1 / _tuning.FIRST_RIDGE)
+    return float(min(max(updated, _tuning.LEAST_RIDGE), _tuning.MOST_RIDGE))

@@ -1,0 +1,110 @@
+"""Everything that is fixed during a search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steelyard.engine.families import Family
+from steelyard.knowledge import Graded
+from steelyard.rules import _tuning
+from steelyard.rules._layout import CellLayout
+from steelyard.rules._newton import Penalties
+from steelyard.rules._sums import Conjunction
+from steelyard.rules._terms import are_graded, required_signs, sizes_of
+
+_BASE_PENALTY = 1e-3  # only keeps the weight of a class with no rows finite
+
+
+def length_charges(candidates: np.ndarray) -> np.ndarray:
+    return 1 + _tuning.LENGTH_CHARGE * (sizes_of(candidates) - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class GivenRule:
+    """A rule that must be in the model, with the least and greatest weights that it may have."""
+
+    conditions: Conjunction
+    limits: np.ndarray  # (2, scores)
+    expert: bool = True
+
+    @property
+    def is_fixed(self) -> bool:
+        return np.array_equal(*self.limits)
+
+    @property
+    def penalty_share(self) -> float:
+        """An expert's rule was not picked by luck, however long it is."""
+        size = 1 if self.expert else sum(condition.size for condition in self.conditions)
+        return float(
+            penalty_shares(np.array(size), np.array(isinstance(self.conditions[0], Graded)))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SearchProblem:
+    layout: CellLayout
+    splits: np.ndarray  # see `_pairs.list_splits`
+    family: Family
+    max_length: int
+    min_support: float
+    directions: np.ndarray  # by column: 1 if the score may only rise with it, -1 if only fall
+    favour: np.ndarray  # by column: what its evidence is multiplied by
+    given: tuple[GivenRule, ...]
+
+    @property
+    def n_scores(self) -> int:
+        return self.family.n_scores
+
+    @property
+    def n_fixed(self) -> int:
+        """The base rule and the given rules, which come before the found ones."""
+        return 1 + len(self.given)
+
+    @cached_property
+    def is_monotone(self) -> bool:
+        return bool(self.directions.any())
+
+    def signs(self, candidates: np.ndarray) -> np.ndarray:
+        """The sign that monotone columns require of each candidate's weight, or 0."""
+        if not self.is_monotone:
+            return np.zeros(len(candidates), np.int64)
+        return np.sign(required_signs(candidates, self.directions).sum(axis=1))
+
+    def allows(self, candidates: np.ndarray) -> np.ndarray:
+        """Whether each candidate's terms agree on that sign."""
+        if not self.is_monotone:
+            return np.ones(len(candidates), bool)
+        signs = required_signs(candidates, self.directions)
+        return signs.min(axis=1) * signs.max(axis=1) >= 0
+
+    def penalty(self, found: np.ndarray, ridge: float) -> Penalties:
+        shares = penalty_shares(sizes_of(found), are_graded(found))
+        if not self.given and not self.is_monotone:
+            return make_penalties(shares, ridge)
+        signed = (sign_limits({sign}, self.n_scores) for sign in self.signs(found))
+        limits = [*(rule.limits for rule in self.given), *signed]
+        return make_penalties(
+            np.r_[[rule.penalty_share for rule in self.given], shares], ridge, limits
+        )
+
+
+def penalty_shares(sizes: np.ndarray, graded: np.ndarray) -> np.ndarray:
+    return np.where(graded, _tuning.GRADED_PENALTY, _tuning.PENALTY_PER_TERM ** (sizes - 1))
+
+
+def make_penalties(
+    shares: np.ndarray, ridge: float, limits: Sequence[np.ndarray] = ()
+) -> Penalties:
+    """From each rule's share of the ridge and its limits, if any. Adds the base rule's."""
+    penalties = np.concatenate([(_BASE_PENALTY,), shares * ridge])
+    if not any(np.isfinite(own).any() for own in limits):
+        return Penalties(penalties)
+    return Penalties(penalties, np.stack([sign_limits(set(), limits[0].shape[1]), *limits], axis=1))
+
+
+def sign_limits(signs: set[int], n_scores: int) -> np.ndarray:
+    """The least and greatest coefficients of a rule whose weight must have each of `signs`."""
+    least, most = 0.0 if 1 in signs else -np.inf, 0.0 if -1 in signs else np.inf
+    return np.array([[least] * n_scores, [most] * n_scores])

@@ -1,0 +1,205 @@
+"""The sums that the search asks of a block.
+
+A block caches the degrees and residuals of the last model that it was asked about. Every request
+names that model in full, so a block that is lost and rebuilt gives the same answers.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.engine.coding import encode_table
+from steelyard.engine.families import Family
+from steelyard.engine.splitter import Fold, split
+from steelyard.knowledge import Condition
+from steelyard.knowledge.rules import conjunction_degree
+from steelyard.rules import _row_kernels
+from steelyard.rules._layout import CELL, CellIndex, CellLayout
+from steelyard.rules._terms import FULL_DEGREE
+from steelyard.tables import Dataset, Table
+
+Conjunction = tuple[Condition, ...]
+Shares = Mapping[Condition, float]  # the degree to which each condition holds on an unknown value
+
+
+class Model(NamedTuple):
+    """`coefficients` has a row for the base rule, then each given rule, then each found rule."""
+
+    family: Family
+    found: np.ndarray  # candidates
+    coefficients: np.ndarray  # (rules, scores)
+
+
+class DesignMatrix:
+    """Rows with the degree to which each rule applies."""
+
+    def __init__(self, given: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        self.degrees, self.y, self.weights = given, y, weights
+        self.statistics = np.empty((0, 0))
+        self.loss = 0.0
+        self._scored: bytes | None = None
+
+    def score(self, model: Model) -> None:
+        if (key := model.found.tobytes() + model.coefficients.tobytes()) == self._scored:
+            return
+        self._update_degrees(model.found)
+        if self._scored is None:
+            self.statistics = np.zeros(
+                (len(self.y), _row_kernels.count_statistics(model.coefficients.shape[1]))
+            )
+        _row_kernels.fill_scores(self.degrees, model.coefficients, self.statistics)
+        self.loss = model.family.fill_statistics(self.statistics, self.y, self.weights)
+        self._scored = key
+
+    def _update_degrees(self, found: np.ndarray) -> None:
+        """With no codes there is no search, and all rules are given."""
+
+
+class CodedDesign(DesignMatrix):
+    def __init__(self, block: "SearchBlock", weights: np.ndarray) -> None:
+        (rows,) = weights.nonzero()
+        super().__init__(block.given.take(rows, axis=1), block.rows.y[rows], weights[rows])
+        self.codes, self.cells = block.codes.take(rows, axis=1), block.cells
+        self._n_given = len(block.given)
+        self._found = b""
+
+    def find_degrees(self, candidates: np.ndarray) -> np.ndarray:
+        return _row_kernels.find_degrees(candidates, self.codes, self.cells)
+
+    def _update_degrees(self, found: np.ndarray) -> None:
+        key, n_kept = found.tobytes(), len(self.degrees) - self._n_given
+        if key != self._found:
+            n_kept = n_kept if key.startswith(self._found) else 0
+            kept = self.degrees[: self._n_given + n_kept]
+            self.degrees = np.concatenate([kept, self.find_degrees(found[n_kept:])])
+            self._found = key
+
+
+@dataclass(frozen=True, eq=False)
+class SearchBlock:
+    rows: Dataset
+    codes: np.ndarray
+    given: np.ndarray
+    cells: CellIndex
+
+
+class FoldBlock:
+    """A block's training rows and test rows in one fold."""
+
+    def __init__(self, block: SearchBlock, fold: Fold | None) -> None:
+        self.train, self.test = (CodedDesign(block, weights) for weights in split(block.rows, fold))
+        self.starts, self.listed = _row_kernels.list_cells(self.train.codes, block.cells)
+
+
+class FinalBlock:
+    """All of a block's rows, under rules that are settled."""
+
+    def __init__(self, block: Dataset, rules: Sequence[Conjunction], shares: Shares) -> None:
+        self._rows = given_degrees(block.table, rules, shares), block.y, block.weights
+
+    @property
+    def train(self) -> DesignMatrix:
+        """Made afresh: no model is asked about twice, and statistics take most of the memory."""
+        return DesignMatrix(*self._rows)
+
+
+def code_block(
+    block: Dataset, layout: CellLayout, given: Sequence[Conjunction], shares: Shares
+) -> SearchBlock:
+    codes = encode_table(block.table, layout.codebooks)
+    return SearchBlock(block, codes, given_degrees(block.table, given, shares), layout.cells)
+
+
+def given_degrees(table: Table, rules: Sequence[Conjunction], shares: Shares) -> np.ndarray:
+    """Degrees of the base rule, then of `rules`."""
+    degrees = np.full((len(rules) + 1, table.n_rows), FULL_DEGREE, np.uint8)
+    for row, rule in zip(degrees[1:], rules, strict=True):
+        degree = conjunction_degree(rule, table, [shares[c] for c in rule])
+        row[:] = (
+            degree.view(np.uint8) * FULL_DEGREE
+            if degree.dtype == bool
+            else degree * FULL_DEGREE + 0.5
+        )
+    return degrees
+
+
+def measure_fit(
+    block: FoldBlock | FinalBlock, model: Model, with_curvature: bool
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log loss, the rules' moments, and their products with each other if wanted."""
+    rows, n_scores = block.train, model.coefficients.shape[1]
+    rows.score(model)
+    moments = _row_kernels.sum_moments(rows.degrees, rows.statistics, n_scores)
+    wanted = rows.degrees if with_curvature else rows.degrees[:0]
+    return (
+        rows.loss,
+        moments,
+        _row_kernels.sum_products(wanted, rows.degrees, rows.statistics, n_scores, True),
+    )
+
+
+def measure_test_loss(block: FoldBlock, model: Model) -> float:
+    block.test.score(model)
+    return block.test.loss
+
+
+def sum_test_weight(block: FoldBlock) -> float:
+    return float(block.test.weights.sum())
+
+
+class CandidateSums(NamedTuple):
+    moments: np.ndarray  # see `_row_kernels.sum_moments`
+    products: np.ndarray  # (scores, candidates, rules)
+    mutual: np.ndarray  # (scores, candidates, candidates), lower triangles, or empty
+
+
+def measure_candidates(
+    block: FoldBlock, model: Model, candidates: np.ndarray, mutual: bool
+) -> CandidateSums:
+    rows, n_scores = block.train, model.coefficients.shape[1]
+    rows.score(model)
+    degrees = rows.find_degrees(candidates)
+    paired = degrees if mutual else degrees[:0]
+    return CandidateSums(
+        _row_kernels.sum_moments(degrees, rows.statistics, n_scores),
+        _row_kernels.sum_products(degrees, rows.degrees, rows.statistics, n_scores, False),
+        _row_kernels.sum_products(paired, degrees, rows.statistics, n_scores, True),
+    )
+
+
+def sum_by_cell(block: FoldBlock, model: Model, parents: np.ndarray) -> np.ndarray:
+    """For each parent, a histogram over all columns' cells of the rows that satisfy it."""
+    rows = block.train
+    rows.score(model)
+    n_cells = len(rows.cells.cell_places) + 1
+    degrees = rows.find_degrees(parents)
+    return _row_kernels.add_histograms(
+        degrees, block.starts, block.listed, rows.statistics, n_cells
+    )
+
+
+def sum_by_code(
+    block: FoldBlock, model: Model, parents: np.ndarray, columns: list[int]
+) -> list[np.ndarray]:
+    """For each parent, a histogram over one column's codes of the rows that satisfy it."""
+    rows = block.train
+    rows.score(model)
+    starts, first_code = np.arange(len(rows.y) + 1), rows.cells.first_code
+    return [
+        _row_kernels.add_histograms(
+            degree[None],
+            starts,
+            rows.codes[j].astype(CELL),
+            rows.statistics,
+            first_code[j + 1] - first_code[j],
+        )[0]
+        for degree, j in zip(rows.find_degrees(parents), columns, strict=True)
+    ]
+
+
+def count_coverage(block: FinalBlock, n_classes: int) -> np.ndarray:
+    """The weight of each class that each rule covers, times `FULL_DEGREE`."""
+    rows = block.train
+    return _row_kernels.sum_by_class(rows.degrees, rows.y, rows.weights, n_classes)

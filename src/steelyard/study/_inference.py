@@ -1,0 +1,181 @@
+"""Intervals and p-values for the weights, from rows that the search never saw.
+
+The rules are fixed, so this is an ordinary regression on them. Firth's penalty keeps it finite
+and nearly unbiased where a rule covers few events.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.special import stdtr
+
+from steelyard.engine.training import TrainingRows
+from steelyard.errors import counted, notify
+from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.links import softmax
+from steelyard.study._jackknife import t_quantile
+from steelyard.study.stability import degrees
+from steelyard.tables import Dataset
+from steelyard.threads import spans
+
+_MOST_WEIGHTS, _MOST_PRODUCTS, _MOST_CELLS = 1_000, 3e9, 20_000_000
+_CELLS_PER_BLOCK = 1_000_000
+_CASES_PER_WEIGHT = 2
+_MOST_STEPS, _DAMPING, _TOLERANCE = 60, 0.75, 1e-5
+
+
+def confirm_weights(kb: KnowledgeBase, unseen: TrainingRows) -> pd.DataFrame | None:
+    """A row for each rule, the base rule first, and for each of its weights.
+
+    Columns: position, of (the name of the weight), estimate, low, high, p_value. They are NaN for
+    a rule that these rows cannot tell from the others.
+    """
+    contrasts = _contrasts(kb)
+    n_weights = (len(kb.rules) + 1) * contrasts.shape[1]
+    if reason := _obstacle(unseen, n_weights):
+        notify("no_intervals", reason=reason)
+        return None
+    most = min(_MOST_PRODUCTS / n_weights, _MOST_CELLS) / n_weights
+    data = unseen.gather(most / unseen.n_rows, kb.fields).rescaled()
+    design = degrees(kb, data.table).T
+    used, estimable = _identify(design)
+    logits, covariance = _Regression(design[:, used], contrasts, data).fit()
+    shown = np.eye(1) if kb.link.ratio else contrasts
+    estimates, errors = np.full((2, len(estimable), len(shown)), np.nan)
+    estimates[used] = logits @ shown.T
+    errors[used] = np.sqrt(np.max([_variances(c, shown) for c in covariance], axis=0))
+    estimates[~estimable] = np.nan
+    freedom = unseen.n_independent - 1 if len(covariance) > 1 else np.inf
+    return _table(kb, estimates.ravel(), errors.ravel(), freedom)
+
+
+def _contrasts(kb: KnowledgeBase) -> np.ndarray:
+    """Free logits as class scores: the event's log-odds, or scores that add up to zero."""
+    return (
+        kb.link.weights(np.ones((1, 1))).T if kb.link.ratio else linalg.helmert(len(kb.classes)).T
+    )
+
+
+def _obstacle(unseen: TrainingRows, n_weights: int) -> str | None:
+    if n_weights > _MOST_WEIGHTS:
+        return f"there are {n_weights:,} of them, and the limit is {_MOST_WEIGHTS:,}"
+    if np.count_nonzero(unseen.class_totals) < 2:
+        return "the rows kept apart hold only one class"
+    if unseen.class_totals.sum() < _CASES_PER_WEIGHT * n_weights or unseen.n_independent < 2:
+        return f"too few rows were kept apart for {counted(n_weights, 'weight')}"
+    return None
+
+
+def _identify(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Columns that span the rest, and which columns are no combination of others."""
+    gram = design.T @ design
+    free = linalg.null_space(gram, rcond=1e-11)
+    *_, pivots = linalg.qr(gram, pivoting=True)
+    return np.sort(pivots[: len(gram) - free.shape[1]]), np.linalg.norm(free, axis=1) < 1e-5
+
+
+def _variances(covariance: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    n_logits = shown.shape[1]
+    by_rule = covariance.reshape(2 * [len(covariance) // n_logits, n_logits])
+    return np.einsum("ka,rarb,kb->rk", shown, by_rule, shown)
+
+
+def _table(
+    kb: KnowledgeBase, estimates: np.ndarray, errors: np.ndarray, freedom: float
+) -> pd.DataFrame:
+    names = kb.link.score_names
+    half = t_quantile(freedom) * errors
+    return pd.DataFrame(
+        {
+            "position": np.arange(len(kb.rules) + 1).repeat(len(names)),
+            "of": names * (len(kb.rules) + 1),
+            "estimate": estimates,
+            "low": estimates - half,
+            "high": estimates + half,
+            "p_value": 2 * stdtr(freedom, -np.abs(estimates / errors)),
+        }
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Some rows at the current logits. Flat vectors run over rules, then over logits."""
+
+    design: np.ndarray  # (rows, rules)
+    y: np.ndarray
+    weights: np.ndarray
+    risks: np.ndarray  # (rows, classes)
+    slopes: np.ndarray  # of each class's log-probability in each logit: (rows, classes, logits)
+
+    def information(self) -> np.ndarray:
+        (n_rows, n_rules), n_logits = self.design.shape, self.slopes.shape[2]
+        curvature = (self.slopes * (self.weights[:, None] * self.risks)[..., None]).mT @ self.slopes
+        by_rule = self.design[:, None, :, None] * curvature[:, :, None, :]
+        return (self.design.T @ by_rule.reshape(n_rows, -1)).reshape(2 * [n_rules * n_logits])
+
+    def leverages(self, covariance: np.ndarray) -> np.ndarray:
+        """For each row and class."""
+        (n_rows, n_rules), n_logits = self.design.shape, self.slopes.shape[2]
+        half = (self.design @ covariance.reshape(n_rules, -1)).reshape(
+            n_rows, n_logits, n_rules, -1
+        )
+        of_logits = np.einsum("iarb,ir->iab", half, self.design)
+        spreads = np.sum((self.slopes @ of_logits) * self.slopes, axis=2)
+        return self.weights[:, None] * self.risks * spreads
+
+    def score(self, covariance: np.ndarray) -> np.ndarray:
+        """Firth's penalty adds half of each leverage to the counts."""
+        counts = self.leverages(covariance) / 2
+        counts[np.arange(len(counts)), self.y] += self.weights
+        return (self.design.T @ np.einsum("ik,ika->ia", counts, self.slopes)).ravel()
+
+    def row_scores(self, covariance: np.ndarray) -> np.ndarray:
+        """Each row's plain score, enlarged as far as the fit was drawn towards the row."""
+        leverage = self.leverages(covariance).sum(axis=1) / self.slopes.shape[2]
+        scale = self.weights / (1 - leverage.clip(0, 0.9))
+        own = self.slopes[np.arange(len(self.y)), self.y] * scale[:, None]
+        return (self.design[:, :, None] * own[:, None, :]).reshape(len(own), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    design: np.ndarray  # (rows, rules)
+    contrasts: np.ndarray  # (classes, logits)
+    data: Dataset
+
+    def fit(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The logits, shape (rules, logits), and the covariances of which the larger counts."""
+        logits = np.zeros((self.design.shape[1], self.contrasts.shape[1]))
+        ridge = 1e-10 * np.eye(logits.size)
+        for _ in range(_MOST_STEPS):
+            covariance = np.linalg.inv(ridge + sum(b.information() for b in self._blocks(logits)))
+            step = covariance @ sum(b.score(covariance) for b in self._blocks(logits))
+            # The penalty adds curvature that the information lacks, so a full step overshoots.
+            logits += _DAMPING * step.reshape(logits.shape) / max(1, np.abs(step).max() / 2)
+            if np.abs(step).max() < _TOLERANCE:
+                break
+        if self.data.units is None and (
+            self.data.weight_kind == "frequency" or not np.ptp(self.data.weights)
+        ):
+            return logits, [covariance]
+        return logits, [covariance, self._sandwich(logits, covariance)]
+
+    def _blocks(self, logits: np.ndarray) -> Iterator[_Block]:
+        data, n_cells = self.data, (logits.size + self.contrasts.size) * logits.shape[1]
+        for span in spans(len(self.design), max(1, _CELLS_PER_BLOCK // n_cells)):
+            design = self.design[span]
+            risks = softmax(design @ logits @ self.contrasts.T)
+            slopes = self.contrasts - (risks @ self.contrasts)[:, None]
+            yield _Block(design, data.y[span], data.weights[span], risks, slopes)
+
+    def _sandwich(self, logits: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        units = self.data.unit_codes
+        scores = np.zeros((units.max() + 1, logits.size))
+        np.add.at(
+            scores, units, np.vstack([b.row_scores(covariance) for b in self._blocks(logits)])
+        )
+        influence = scores @ covariance
+        return influence.T @ influence * len(scores) / (len(scores) - 1)
