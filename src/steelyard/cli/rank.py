@@ -7,6 +7,7 @@ import pandas as pd
 import typer
 
 from steelyard import features
+from steelyard.checks import MAX_REPEATS
 from steelyard.cli._inputs import DataArgument, Reading, files_of, read_training
 from steelyard.cli._options import (
     GroupsOption,
@@ -20,7 +21,6 @@ from steelyard.cli._options import (
 )
 from steelyard.cli._terminal import format_table, show
 from steelyard.errors import InputError, counted
-from steelyard.features.base import MOST_SHUFFLES
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS
 from steelyard.files import check_outputs
 from steelyard.io.writing import check_format, write_table
@@ -35,7 +35,7 @@ def command(
     target: TargetOption,
     method: Annotated[list[str] | None, typer.Option("--method", "-m", help=_METHOD_HELP)] = None,
     shuffles: Annotated[
-        int, typer.Option(min=0, max=MOST_SHUFFLES, help="Shuffles of the labels.")
+        int, typer.Option(min=0, max=MAX_REPEATS, help="Shuffles of the labels.")
     ] = 19,
     threshold: Annotated[
         float, typer.Option(min=0, max=1, help="Columns this near repeat each other.")

@@ -1,35 +1,48 @@
 """TSE: the intervals with the least training-set error, by dynamic programming."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from steelyard.checks import check_whole
 from steelyard.discretize.counts import pool_pure_runs
+from steelyard.discretize.transformer import MOST_BINS, Discretizer
 from steelyard.errors import InputError
 from steelyard.kernels import kernel
 
 _MOST_STATES = 500_000_000
 
 
-def least_error(counts: np.ndarray, max_bins: int) -> np.ndarray:
-    """The fewest cuts that reach the least error possible with `max_bins` intervals."""
-    edges, pooled = pool_pure_runs(counts)
-    max_bins = min(max_bins, len(pooled))
-    if max_bins * len(pooled) > _MOST_STATES:
-        raise InputError(
-            f"TSE cannot hold {max_bins:,} intervals over {len(counts):,} distinct values. "
-            f"Lower max_bins to {_MOST_STATES // len(pooled):,}."
-        )
-    correct = np.zeros(len(pooled) + 1)
-    starts: list[np.ndarray] = []
-    reached = []
-    for _ in range(max_bins):
-        correct, last_starts = _add_interval(pooled, correct)
-        starts.append(last_starts)
-        reached.append(correct[-1])
-    n_bins = int(np.argmax(np.array(reached) >= reached[-1] * (1 - 1e-12))) + 1
-    cuts = [len(pooled)]
-    for last_starts in reversed(starts[1:n_bins]):
-        cuts.append(last_starts[cuts[-1]])
-    return edges[cuts[:0:-1]]
+@dataclass(eq=False, repr=False)
+class TSE(Discretizer):
+    """Finds the least training-set error that `max_bins` intervals or fewer can reach."""
+
+    max_bins: int = 5
+
+    def check_parameters(self) -> None:
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS)
+
+    def _cut(self, counts: np.ndarray) -> np.ndarray:
+        """The fewest cuts that reach the least error possible with `max_bins` intervals."""
+        edges, pooled = pool_pure_runs(counts)
+        max_bins = min(self.max_bins, len(pooled))
+        if max_bins * len(pooled) > _MOST_STATES:
+            raise InputError(
+                f"TSE cannot hold {max_bins:,} intervals over {len(counts):,} distinct values. "
+                f"Lower max_bins to {_MOST_STATES // len(pooled):,}."
+            )
+        correct = np.zeros(len(pooled) + 1)
+        starts: list[np.ndarray] = []
+        reached = []
+        for _ in range(max_bins):
+            correct, last_starts = _add_interval(pooled, correct)
+            starts.append(last_starts)
+            reached.append(correct[-1])
+        n_bins = int(np.argmax(np.array(reached) >= reached[-1] * (1 - 1e-12))) + 1
+        cuts = [len(pooled)]
+        for last_starts in reversed(starts[1:n_bins]):
+            cuts.append(last_starts[cuts[-1]])
+        return edges[cuts[:0:-1]]
 
 
 @kernel

@@ -1,20 +1,38 @@
 """The methods that work from the bottom up: ChiMerge and KEX's own."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 
+from steelyard.checks import check_level, check_whole
 from steelyard.discretize.counts import pool_pure_runs, run_edges
+from steelyard.discretize.transformer import MOST_BINS, Discretizer
 from steelyard.kernels import kernel
-from steelyard.stats.chi_square import chi_square_quantile, unlikeness
+from steelyard.stats import chi_square_by_row, chi_square_quantile
 
 UNKNOWN = -1
 _LEAST_EXPECTED = 0.5
 
 
-def chi_merge(counts: np.ndarray, alpha: float, max_bins: int | None) -> np.ndarray:
-    """Merge the most alike neighbours, until all differ significantly and few enough are left."""
-    edges, pooled = pool_pure_runs(counts)
-    quantile = chi_square_quantile(alpha, counts.shape[1] - 1)
-    return edges[:-1][_merge(pooled, quantile, max_bins or len(pooled))][1:]
+@dataclass(eq=False, repr=False)
+class ChiMerge(Discretizer):
+    """Merges the most alike adjacent intervals until all differ at level `alpha`.
+
+    With `max_bins`, merging goes on until no more than that many are left.
+    """
+
+    alpha: float = 0.05
+    _: KW_ONLY
+    max_bins: int | None = None
+
+    def check_parameters(self) -> None:
+        check_level(self.alpha)
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS, also=[None])
+
+    def _cut(self, counts: np.ndarray) -> np.ndarray:
+        edges, pooled = pool_pure_runs(counts)
+        quantile = chi_square_quantile(self.alpha, counts.shape[1] - 1)
+        return edges[:-1][_merge(pooled, quantile, self.max_bins or len(pooled))][1:]
 
 
 @kernel
@@ -72,32 +90,49 @@ def _merge(counts: np.ndarray, quantile: float, max_bins: int) -> np.ndarray:
     return starts
 
 
+@dataclass(eq=False, repr=False)
+class KexBins(Discretizer):
+    """KEX's own method: joins neighbouring values that point to one class at level `alpha`.
+
+    With `group_levels`, the levels of a column without an order are joined in the same way.
+    """
+
+    alpha: float = 0.05
+    _: KW_ONLY
+    group_levels: bool = False
+
+    def check_parameters(self) -> None:
+        check_level(self.alpha)
+
+    def _cut(self, counts: np.ndarray) -> np.ndarray:
+        """Cut between runs of different labels, after each unknown run has joined a neighbour."""
+        labels = kex_labels(counts, self.alpha)
+        edges = run_edges(labels)
+        labels = labels[edges[:-1]]
+        unknown = np.flatnonzero(labels == UNKNOWN)
+        if len(unknown) and len(labels) > 1:
+            runs = np.add.reduceat(counts, edges[:-1])
+            totals = runs.sum(axis=0)
+            # At either end, both neighbours are the one that exists.
+            left, right = abs(unknown - 1), len(runs) - 1 - abs(len(runs) - 2 - unknown)
+            joined = (runs[unknown] + runs[n] for n in (left, right))
+            with_left, with_right = (chi_square_by_row(pairs, totals) for pairs in joined)
+            labels[unknown] = labels[np.where(with_right > with_left * (1 + 1e-12), right, left)]
+        return edges[run_edges(labels)[1:-1]]
+
+    def find_groups(self, counts: np.ndarray) -> np.ndarray:
+        """A group for the unknown levels, if any, and one for each class pointed to."""
+        if not self.group_levels:
+            return super().find_groups(counts)
+        labels = np.where(counts.any(axis=1), kex_labels(counts, self.alpha), UNKNOWN)
+        return np.unique(labels, return_inverse=True)[1]
+
+
 def kex_labels(counts: np.ndarray, alpha: float) -> np.ndarray:
     """Each row's largest class, if it is pure or unlike the whole. Otherwise `UNKNOWN`."""
     labels = counts.argmax(axis=1)
     mixed = np.flatnonzero(np.einsum("ij->i", counts > 0, dtype=np.int32) > 1)
     quantile = chi_square_quantile(alpha, counts.shape[1] - 1)
-    labels[mixed[unlikeness(counts[mixed], np.einsum("ij->j", counts)) <= quantile]] = UNKNOWN
+    statistics = chi_square_by_row(counts[mixed], np.einsum("ij->j", counts))
+    labels[mixed[statistics <= quantile]] = UNKNOWN
     return labels
-
-
-def kex_groups(counts: np.ndarray, alpha: float) -> np.ndarray:
-    """Each level's group: one for the unknown levels, if any, and one for each class pointed to."""
-    labels = np.where(counts.any(axis=1), kex_labels(counts, alpha), UNKNOWN)
-    return np.unique(labels, return_inverse=True)[1]
-
-
-def kex_bins(counts: np.ndarray, alpha: float) -> np.ndarray:
-    """Cut between runs of different labels, after each unknown run has joined a neighbour."""
-    labels = kex_labels(counts, alpha)
-    edges = run_edges(labels)
-    labels = labels[edges[:-1]]
-    unknown = np.flatnonzero(labels == UNKNOWN)
-    if len(unknown) and len(labels) > 1:
-        runs = np.add.reduceat(counts, edges[:-1])
-        totals = runs.sum(axis=0)
-        # At either end, both neighbours are the one that exists.
-        left, right = abs(unknown - 1), len(runs) - 1 - abs(len(runs) - 2 - unknown)
-        with_left, with_right = (unlikeness(runs[unknown] + runs[n], totals) for n in (left, right))
-        labels[unknown] = labels[np.where(with_right > with_left * (1 + 1e-12), right, left)]
-    return edges[run_edges(labels)[1:-1]]

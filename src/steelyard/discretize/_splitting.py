@@ -3,12 +3,16 @@
 import heapq
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
 import numpy as np
 from scipy import special
 
+from steelyard.checks import check_level, check_whole
 from steelyard.discretize.counts import pool_pure_runs
+from steelyard.discretize.transformer import MOST_BINS, Discretizer
+from steelyard.errors import InputError
 from steelyard.kernels import kernel
 
 _PEARSON, _ENTROPY, _CAIM = 0, 1, 2
@@ -19,21 +23,39 @@ _TIE = 1e-12
 Proposer = Callable[[int, int], tuple[float, int]]
 
 
-def chi_split(counts: np.ndarray, alpha: float, corrected: bool, max_bins: int) -> np.ndarray:
-    """Cut where the homogeneity chi-square is largest, while it is significant."""
-    edges, pooled = pool_pure_runs(counts)
-    degrees = counts.shape[1] - 1
-    plain = float(special.chdtri(degrees, alpha))
+@dataclass(eq=False, repr=False)
+class ChiSplit(Discretizer):
+    """Splits at the largest homogeneity chi-square while it is significant at level `alpha`.
 
-    def propose(start: int, stop: int) -> tuple[float, int]:
-        part = pooled[start:stop]
-        statistic, position = _best_cut(part, _PEARSON, plain, 0.0)
-        if corrected and position:
-            bar = _corrected_quantile(counts[edges[start] : edges[stop]], alpha, plain)
-            statistic, position = _best_cut(part, _PEARSON, bar, bar)
-        return statistic, position
+    The default `correction` allows for having picked the best of many cuts; `None` does not.
+    If `max_bins` stops the splitting, the strongest cuts are kept.
+    """
 
-    return edges[_first_cuts(propose, len(pooled), max_bins)]
+    alpha: float = 0.05
+    _: KW_ONLY
+    correction: str | None = "maximum"
+    max_bins: int = 1000
+
+    def check_parameters(self) -> None:
+        check_level(self.alpha)
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS)
+        if self.correction not in ("maximum", None):
+            raise InputError(f"correction must be 'maximum' or None, not {self.correction!r}.")
+
+    def _cut(self, counts: np.ndarray) -> np.ndarray:
+        edges, pooled = pool_pure_runs(counts)
+        degrees = counts.shape[1] - 1
+        plain = float(special.chdtri(degrees, self.alpha))
+
+        def propose(start: int, stop: int) -> tuple[float, int]:
+            part = pooled[start:stop]
+            statistic, position = _best_cut(part, _PEARSON, plain, 0.0)
+            if self.correction and position:
+                bar = _corrected_quantile(counts[edges[start] : edges[stop]], self.alpha, plain)
+                statistic, position = _best_cut(part, _PEARSON, bar, bar)
+            return statistic, position
+
+        return edges[_first_cuts(propose, len(pooled), self.max_bins)]
 
 
 def _corrected_quantile(counts: np.ndarray, alpha: float, quantile: float) -> float:
@@ -50,17 +72,29 @@ def _corrected_quantile(counts: np.ndarray, alpha: float, quantile: float) -> fl
     return quantile
 
 
-def mdlp(counts: np.ndarray, max_bins: int) -> np.ndarray:
-    """Cut where entropy falls most, while the fall pays for describing the cut."""
-    edges, pooled = pool_pure_runs(counts)
+@dataclass(eq=False, repr=False)
+class MDLP(Discretizer):
+    """Fayyad and Irani's method: splits by entropy while that shortens the description.
 
-    def propose(start: int, stop: int) -> tuple[float, int]:
-        part = pooled[start:stop]
-        gain, position = _best_cut(part, _ENTROPY, 0.0, 0.0)
-        pays = position and gain > _description_length(part[:position], part[position:])
-        return gain, position if pays else 0
+    If `max_bins` stops the splitting, the strongest cuts are kept.
+    """
 
-    return edges[_first_cuts(propose, len(pooled), max_bins)]
+    _: KW_ONLY
+    max_bins: int = 1000
+
+    def check_parameters(self) -> None:
+        check_whole(self.max_bins, "max_bins", most=MOST_BINS)
+
+    def _cut(self, counts: np.ndarray) -> np.ndarray:
+        edges, pooled = pool_pure_runs(counts)
+
+        def propose(start: int, stop: int) -> tuple[float, int]:
+            part = pooled[start:stop]
+            gain, position = _best_cut(part, _ENTROPY, 0.0, 0.0)
+            pays = position and gain > _description_length(part[:position], part[position:])
+            return gain, position if pays else 0
+
+        return edges[_first_cuts(propose, len(pooled), self.max_bins)]
 
 
 def _description_length(below: np.ndarray, above: np.ndarray) -> float:
@@ -69,25 +103,26 @@ def _description_length(below: np.ndarray, above: np.ndarray) -> float:
     sides = np.array([left + right, left, right])
     sizes, present = sides.sum(axis=1), (sides > 0).sum(axis=1)
     whole, first, second = present * special.entr(sides / sizes[:, None]).sum(axis=1)
-    return (
-        math.log(max(sizes[0] - 1, 1)) + math.log(3 ** int(present[0]) - 2) - whole + first + second
-    )
+    choices = math.log(max(sizes[0] - 1, 1)) + math.log(3 ** int(present[0]) - 2)
+    return choices - whole + first + second
 
 
-def caim(counts: np.ndarray) -> np.ndarray:
-    """Add the cut that raises the CAIM criterion most, until it falls and each class has a bin."""
-    totals = np.einsum("ij->j", counts)
-    score = totals.max() ** 2 / totals.sum()
-    cuts: list[int] = []
-    for gain, cut in _best_first(
-        lambda a, b: _best_cut(counts[a:b], _CAIM, -1.0, 0.0), len(counts)
-    ):
-        n_bins = len(cuts) + 1
-        if n_bins >= counts.shape[1] and gain <= score / n_bins * (1 + _TIE):
-            break
-        score += gain
-        cuts.append(cut)
-    return np.array(sorted(cuts), dtype=np.int64)
+class CAIM(Discretizer):
+    """Maximises class-attribute interdependence, with at least an interval for each class."""
+
+    def _cut(self, counts: np.ndarray) -> np.ndarray:
+        """Add the cut that raises the criterion most, until it falls and each class has a bin."""
+        totals = np.einsum("ij->j", counts)
+        score = totals.max() ** 2 / totals.sum()
+        cuts: list[int] = []
+        offers = _best_first(lambda a, b: _best_cut(counts[a:b], _CAIM, -1.0, 0.0), len(counts))
+        for gain, cut in offers:
+            n_bins = len(cuts) + 1
+            if n_bins >= counts.shape[1] and gain <= score / n_bins * (1 + _TIE):
+                break
+            score += gain
+            cuts.append(cut)
+        return np.array(sorted(cuts), dtype=np.int64)
 
 
 def _first_cuts(propose: Proposer, n_rows: int, max_bins: int) -> list[int]:

@@ -41,9 +41,8 @@ def count_values(
     if (step := -(-len(distinct) * n_classes // room)) > 1:
         lows, rows = distinct[::step], rows // step
         highs = np.append(distinct[step - 1 : -1 : step], distinct[-1])
-    return ValueCounts(
-        lows, highs, cross_count(rows, len(lows), y[order], weights[order], n_classes)
-    )
+    counts = cross_count(rows, len(lows), y[order], weights[order], n_classes)
+    return ValueCounts(lows, highs, counts)
 
 
 def run_edges(labels: np.ndarray) -> np.ndarray:

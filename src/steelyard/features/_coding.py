@@ -69,12 +69,8 @@ class CountCells:
         return self.slots - self.starts[self.columns] + MISSING
 
 
-def slot_starts(codes: Codes) -> np.ndarray:
-    return np.append(0, np.cumsum(codes.sizes + 1))
-
-
 def count_cells(codes: Codes, y: np.ndarray, n_classes: int) -> CountCells:
-    starts = slot_starts(codes)
+    starts = np.append(0, np.cumsum(codes.sizes + 1))
     keys = codes.values + (starts[:-1, None] - MISSING)
     keys *= n_classes
     keys += y

@@ -12,7 +12,7 @@ from steelyard.checks import check_whole
 from steelyard.errors import match_name
 from steelyard.features._coding import Codes, CountCells, code_table, count_cells, make_coder
 from steelyard.features.base import SampledRanker, Scorer
-from steelyard.features.sampling import MOST_ROWS, checked_table, sample_table
+from steelyard.features.sampling import checked_table, sample_table
 from steelyard.kernels import kernel
 from steelyard.tables import MISSING, Dataset
 from steelyard.threads import map_threads
@@ -50,7 +50,7 @@ class Information(SampledRanker):
     n_jobs: int | None = None
 
     def _most_rows(self, n_columns: int) -> int | None:
-        return check_whole(self.max_rows, "max_rows", 2, MOST_ROWS, also=[None])
+        return check_whole(self.max_rows, "max_rows", 2, also=[None])
 
     def _scorer(self, rows: Dataset) -> Scorer:
         line = MEASURES.index(match_name(str(self.measure), MEASURES, "measure"))
@@ -121,7 +121,7 @@ def _measure(cells: CountCells, class_sizes: np.ndarray, evidence: float) -> np.
     degrees = (cells.by_column((level_sizes > 0).astype(np.int64)) - 1) * (len(priors) - 1)
     in_bits = np.array([mutual - by_chance, mutual, balanced]) / np.log(2)
     theil, wallis = mutual / special.entr(priors).sum(), (guessed - blind) / (1 - blind)
-    return np.vstack([in_bits, theil, wallis, _surprise(2 * n * evidence * mutual, degrees)])
+    return np.vstack([in_bits, theil, wallis, _minus_log_p(2 * n * evidence * mutual, degrees)])
 
 
 def _mutual(cells: CountCells, shares: np.ndarray, priors: np.ndarray) -> np.ndarray:
@@ -130,7 +130,7 @@ def _mutual(cells: CountCells, shares: np.ndarray, priors: np.ndarray) -> np.nda
     return np.where(nats < _ROUNDING, 0.0, nats)
 
 
-def _surprise(statistic: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+def _minus_log_p(statistic: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """Minus log10 of a chi-square p-value; past underflow, from the tail's leading term."""
     shape, x = np.maximum(degrees, 1) / 2, statistic / 2
     p_value = special.gammaincc(shape, x)

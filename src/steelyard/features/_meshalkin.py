@@ -31,6 +31,9 @@ class Normal:
         offsets = points - mean
         return cls(mean[..., 0, :], (offsets.mT * shares) @ offsets)
 
+    def take(self, laws: Any) -> "Normal":
+        return Normal(self.mean[laws], self.covariance[laws])
+
     @property
     def _safe(self) -> np.ndarray:
         return self.covariance + _RIDGE * np.eye(self.mean.shape[-1])
@@ -50,7 +53,7 @@ class Normal:
         weighted = Normal.of(points, np.exp(-lam / 2 * (squares - squares.min(-1, keepdims=True))))
         return Normal(weighted.mean, (1 + lam) * weighted.covariance)
 
-    def settled(self, points: np.ndarray, lam: float, tolerance: float, steps: int) -> "Normal":
+    def converged(self, points: np.ndarray, lam: float, tolerance: float, steps: int) -> "Normal":
         law = self
         for _ in range(steps):
             before, law = law, law.refined(points, lam)
@@ -104,7 +107,7 @@ def meshalkin_estimates(points: Any, lam: float = 0.5) -> Normal:
     """
     white, lam = Whitened.of(as_points(points)), check_lambda(lam)
     law = Normal.of(white.points)
-    return white.restore(law.settled(white.points, lam, 1e-10, 500) if law.mean.size else law)
+    return white.restore(law.converged(white.points, lam, 1e-10, 500) if law.mean.size else law)
 
 
 def one_normal_p_value(points: Any, n_simulations: int = 199, random_state: Any = 0) -> float:
@@ -113,7 +116,7 @@ def one_normal_p_value(points: Any, n_simulations: int = 199, random_state: Any 
     It compares Meshalkin's estimates with the ordinary ones. The comparison does not depend on the
     law's mean and covariance, so simulated standard samples calibrate it exactly.
     """
-    check_whole(n_simulations, "n_simulations", most=1_000_000)
+    check_whole(n_simulations, "n_simulations")
     rng, array = make_rng(random_state), as_points(points)
     if len(array) > MOST_ROWS_TESTED:
         array = array[rng.choice(len(array), MOST_ROWS_TESTED, replace=False)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steelyard import progress
-from steelyard.features._coding import Codes, CountCells, count_cells, make_coder
+from steelyard.features._coding import Codes, count_cells, make_coder
 from steelyard.features.base import SampledRanker, Scorer, affordable_rows
 from steelyard.features.sampling import class_weights
 from steelyard.kernels import kernel, summing_kernel
@@ -54,17 +54,15 @@ class SeparatedPairs(SampledRanker):
 def _count_separated(
     codes: Codes, y: np.ndarray, stands_for: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
+    """Each cell's rows pair with the known rows that share neither its level nor its class."""
+
     def count(batch: Codes) -> np.ndarray:
-        return _separated(count_cells(batch, y, len(stands_for)), stands_for)
+        cells = count_cells(batch, y, len(stands_for))
+        known = cells.counts * stands_for[cells.classes] * (cells.levels != MISSING)
+        _, other_class, other_class_same_level = cells.margins(known, len(stands_for))
+        return cells.total(known * (other_class - other_class_same_level)).clip(0) / 2
 
     return np.concatenate(map_threads(count, codes.batches(), n_jobs))
-
-
-def _separated(cells: CountCells, stands_for: np.ndarray) -> np.ndarray:
-    """Each cell's rows pair with the known rows that share neither its level nor its class."""
-    known = cells.counts * stands_for[cells.classes] * (cells.levels != MISSING)
-    _, other_class, other_class_same_level = cells.margins(known, len(stands_for))
-    return cells.total(known * (other_class - other_class_same_level)).clip(0) / 2
 
 
 @dataclass(frozen=True, eq=False)

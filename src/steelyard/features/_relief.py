@@ -18,7 +18,7 @@ from steelyard.distances import (
 )
 from steelyard.distances.points import find_incomplete
 from steelyard.errors import collect_notices, notify
-from steelyard.features._coding import Codes, code_table, count_cells, slot_starts
+from steelyard.features._coding import Codes, code_table, count_cells
 from steelyard.features.base import SampledRanker, Scorer, affordable_rows, has_drawn_copies
 from steelyard.features.sampling import make_rng, relabel, shuffled_order, ungroup_single
 from steelyard.tables import MISSING, Dataset, Table
@@ -61,10 +61,8 @@ class ReliefF(SampledRanker):
     def _scorer(self, rows: Dataset) -> Scorer:
         check_whole(self.n_neighbors, "n_neighbors", most=MOST_NEIGHBOURS)
         points = _scale_by_range(rows.table)
-        incomplete = [rows.table.columns[line].name for line in np.flatnonzero(points.incomplete)]
-        codes = (
-            code_table(rows.table.select(incomplete), n_jobs=self.n_jobs) if incomplete else None
-        )
+        names = [rows.table.columns[line].name for line in np.flatnonzero(points.incomplete)]
+        codes = code_table(rows.table.select(names), n_jobs=self.n_jobs) if names else None
         if codes is not None and rows.n_classes > _MOST_CLASSES_WITH_OWN_GAPS:
             notify("pooled_missing")
             pooled = _MissingTerms.learn(codes, np.zeros_like(rows.y), 1)
@@ -76,12 +74,10 @@ class ReliefF(SampledRanker):
 
         def score(y: np.ndarray) -> np.ndarray:
             if codes is None and len(priors) > _MOST_CLASSES_IN_PAIRS:
-                return sum(
-                    self._by_class(points, y, factors, rows.units), np.zeros(len(points.hows))
-                )
-            return sum(
-                self._by_pair(points, codes, y, factors, rows.units), np.zeros(len(points.hows))
-            )
+                parts = self._by_class(points, y, factors, rows.units)
+            else:
+                parts = self._by_pair(points, codes, y, factors, rows.units)
+            return sum(parts, np.zeros(len(points.hows)))
 
         return score
 
@@ -133,14 +129,10 @@ class ReliefF(SampledRanker):
         members = [np.flatnonzero(y == label) for label in range(len(factors))]
         worth_threads = points.values.size > 8 * _CELLS_PER_TASK
         classes = map_threads(points.take, members, self.n_jobs if worth_threads else 1)
-        is_missing = None if codes is None else _MissingTerms.learn(codes, y, len(factors))
+        terms = None if codes is None else _MissingTerms.learn(codes, y, len(factors))
 
         def facing(own: int, other: int) -> Points:
-            return (
-                is_missing.facing(classes[own], members[own], own, other)
-                if is_missing
-                else classes[own]
-            )
+            return terms.facing(classes[own], members[own], own, other) if terms else classes[own]
 
         for a in range(len(factors)):
             progress.advance("ReliefF, classes", a, len(factors))
@@ -195,21 +187,20 @@ class _MissingTerms:
 
     @classmethod
     def learn(cls, codes: Codes, y: np.ndarray, n_classes: int) -> "_MissingTerms":
-        cells, missing_slots = count_cells(codes, y, n_classes), slot_starts(codes)[:-1]
+        cells = count_cells(codes, y, n_classes)
+        missing_slots = cells.starts[:-1]
         counts = np.zeros((n_classes, cells.starts[-1]))
         counts[cells.classes, cells.slots] = cells.counts
         counts[:, missing_slots] = 0
 
         def known(counts: np.ndarray) -> np.ndarray:
-            return np.repeat(
-                np.add.reduceat(counts, missing_slots, axis=1), codes.sizes + 1, axis=1
-            )
+            totals = np.add.reduceat(counts, missing_slots, axis=1)
+            return np.repeat(totals, codes.sizes + 1, axis=1)
 
         # A class with no known value in a column borrows the shares of all rows.
         counts = np.where(known(counts) > 0, counts, counts.sum(axis=0))
-        return cls(
-            codes.values + (missing_slots[:, None] - MISSING), missing_slots, counts / known(counts)
-        )
+        slots = codes.values + (missing_slots[:, None] - MISSING)
+        return cls(slots, missing_slots, counts / known(counts))
 
     def facing(self, points: Points, rows: np.ndarray, own: int, other: int) -> Points:
         """The points of class `own`, ready to meet the gaps of class `other`."""

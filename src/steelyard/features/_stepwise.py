@@ -82,9 +82,8 @@ class StepwiseSelector(Ranker):
 
     def _build_base(self, dataset: Dataset) -> tuple[CodedRows, Bases]:
         frugal = self.max_length == "auto"
-        length = (
-            _AUTO_LENGTH if frugal else check_whole(self.max_length, "max_length", most=MAX_COLUMNS)
-        )
+        length = _AUTO_LENGTH if frugal else self.max_length
+        length = check_whole(length, "max_length", most=MAX_COLUMNS)
         settings = Settings(
             make_discretizer(self.discretizer),
             Admissible(check_support(self.min_support, "min_support")),
@@ -94,9 +93,8 @@ class StepwiseSelector(Ranker):
         )
         coded = code_rows(rows_in_memory(dataset, self.n_jobs))
         terms, alphas = settings.make_terms(coded, None), [check_level(self.alpha)]
-        bases = enumerate_bases(
-            coded, None, terms, settings, min(length, len(terms.index.columns)), alphas
-        )
+        length = min(length, len(terms.index.columns))
+        bases = enumerate_bases(coded, None, terms, settings, length, alphas)
         bases.notify_narrowed()
         return coded, bases
 

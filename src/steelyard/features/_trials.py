@@ -43,22 +43,17 @@ def make_trial(classifier: Any, train: Dataset, test: Table) -> Trial:
     if classifier is None:
         space = Space.fit(train.table)
         known, new = space.embed(train.table), space.embed(test)
-        return quietly(lambda c: vote(new.select(c), known.select(c), train, None, 1))
-    old_rows, new_rows = as_pandas(train.table), as_pandas(test)
+    else:
+        old_rows, new_rows = as_pandas(train.table), as_pandas(test)
 
     def trial(columns: np.ndarray) -> np.ndarray:
-        model = clone(classifier).fit(old_rows.iloc[:, columns], train.classes[train.y])
-        return class_probabilities(model, new_rows.iloc[:, columns], train.classes)
-
-    return quietly(trial)
-
-
-def quietly(trial: Trial) -> Trial:
-    def quiet(columns: np.ndarray) -> np.ndarray:
         with collect_notices(), progress.listening(None):
-            return trial(columns)
+            if classifier is None:
+                return vote(new.select(columns), known.select(columns), train, None, 1)
+            model = clone(classifier).fit(old_rows.iloc[:, columns], train.classes[train.y])
+            return class_probabilities(model, new_rows.iloc[:, columns], train.classes)
 
-    return quiet
+    return trial
 
 
 def credits(quality: str, shares: np.ndarray, y: np.ndarray) -> np.ndarray:

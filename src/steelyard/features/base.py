@@ -16,7 +16,6 @@ from steelyard.checks import check_whole
 from steelyard.engine.estimator import TableEstimator
 from steelyard.errors import collect_notices, match_name, notify, recorded_notices
 from steelyard.features.sampling import (
-    MOST_ROWS,
     make_rng,
     relabel,
     sample_rows,
@@ -28,15 +27,14 @@ from steelyard.tables.frames import as_frame, column_names, has_names, library_o
 from steelyard.tables.identifiers import identifier_reason, keep_columns
 from steelyard.tables.limits import MAX_COLUMNS
 
-MOST_SHUFFLES = 10_000
+_FEWEST_ROWS = 300
 
 
 def varies(column: Column) -> bool:
     """Whether the rows differ, if only in being known."""
-    is_missing = column.is_missing
-    return not is_missing.all() and bool(
-        is_missing.any() or np.any(column.values != column.values[0])
-    )
+    if (is_missing := column.is_missing).all():
+        return False
+    return bool(is_missing.any() or np.any(column.values != column.values[0]))
 
 
 def keeping(X: Any, keep_identifiers: bool) -> Any:
@@ -87,9 +85,8 @@ class Ranker(SelectorMixin, TableEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the columns of `X`. Rows that share one of `groups` are never parted."""
-        return self._fit(
-            self._start_fit(keeping(X, self.keep_identifiers), y, sample_weight, groups)
-        )
+        X = keeping(X, self.keep_identifiers)
+        return self._fit(self._start_fit(X, y, sample_weight, groups))
 
     def fit_dataset(self, dataset: Dataset) -> Self:
         """`fit` on rows that are already checked, such as a fold, which may lack a class."""
@@ -115,7 +112,7 @@ class Ranker(SelectorMixin, TableEstimator):
         self, dataset: Dataset, n_shuffles: int, random_state: Any = 0
     ) -> np.ndarray:
         """The scores under shuffled labels, as (shuffles, columns)."""
-        check_whole(n_shuffles, "n_shuffles", 0, MOST_SHUFFLES)
+        check_whole(n_shuffles, "n_shuffles", 0)
         twin, scores = clone(self), np.empty((n_shuffles, len(dataset.table.columns)))
         twin.keep_identifiers = True
         shuffles = twin._shuffle_forever(dataset, random_state)
@@ -163,11 +160,11 @@ class Ranker(SelectorMixin, TableEstimator):
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 
-def affordable_rows(max_rows: Any, pairs: float, least: int = 300) -> int | None:
+def affordable_rows(max_rows: Any, pairs: float) -> int | None:
     """The user's `max_rows`, where "auto" is as many rows as make that many pairs."""
     if max_rows == "auto":
-        return max(least, int(pairs**0.5))
-    return check_whole(max_rows, "max_rows", 2, MOST_ROWS, also=["auto", None])
+        return max(_FEWEST_ROWS, int(pairs**0.5))
+    return check_whole(max_rows, "max_rows", 2, also=["auto", None])
 
 
 def has_drawn_copies(sample: Dataset) -> bool:

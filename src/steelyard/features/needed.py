@@ -13,9 +13,9 @@ from steelyard.engine.splitter import mixed_order
 from steelyard.errors import InputError, collect_notices, notify, recorded_notices
 from steelyard.features._coding import code_table
 from steelyard.features._trials import credits, make_trial, overall
-from steelyard.features.base import MOST_SHUFFLES, Ranker, blank_identifiers, keeping
+from steelyard.features.base import Ranker, blank_identifiers, keeping
 from steelyard.features.catalogue import make_ranker
-from steelyard.features.sampling import MOST_ROWS, apart_from, make_rng, sample_rows
+from steelyard.features.sampling import apart_from, make_rng, sample_rows
 from steelyard.features.stopping import FeaturesNeeded, needed_distribution
 from steelyard.tables import MISSING, Dataset, make_dataset
 from steelyard.tables.limits import MAX_COLUMNS
@@ -53,9 +53,7 @@ def features_needed(
     names = names[: check_whole(max_features, "max_features", most=MAX_COLUMNS)]
     with recorded_notices() as notes:
         rows = replace(dataset, table=dataset.table.select(names))
-        rows = sample_rows(
-            rows, check_whole(max_rows, "max_rows", 2, MOST_ROWS), random_state, "The count"
-        )
+        rows = sample_rows(rows, check_whole(max_rows, "max_rows", 2), random_state, "The count")
         if len(names) < len(order):
             notify("count_cut_short", most=len(names), total=len(order))
     result = needed_distribution(_recognition(rows), q0, rule=rule, random_state=random_state)
@@ -75,10 +73,8 @@ def _recognition(rows: Dataset) -> np.ndarray:
     cases = rows.unit_codes
 
     def others(keys: np.ndarray) -> np.ndarray:
-        _, own, sizes = np.unique(
-            keys * len(cases) + cases, return_inverse=True, return_counts=True
-        )
-        return np.bincount(keys)[keys] - sizes[own]
+        own = np.unique(keys * len(cases) + cases, return_inverse=True)[1]
+        return np.bincount(keys)[keys] - np.bincount(own)[own]
 
     for values in code_table(rows.table).values:
         levels = values.astype(np.int64) - MISSING
@@ -132,20 +128,14 @@ def features_needed_by_trial(
     dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)
     dataset, _ = blank_identifiers(dataset, keep_identifiers)
     with recorded_notices() as notes:
-        rows = sample_rows(
-            dataset, check_whole(max_rows, "max_rows", 4, MOST_ROWS), random_state, "The trial"
-        )
+        rows = sample_rows(dataset, check_whole(max_rows, "max_rows", 4), random_state, "The trial")
     rows = replace(rows, weights=np.ones(len(rows.y)))
     n_held = max(1, round(_HELD_OUT_SHARE * len(rows.y)))
     sizes = _check_sizes(sizes, len(rows.y) - n_held, rows.n_classes)
-    n_features = min(
-        check_whole(max_features, "max_features", most=MAX_COLUMNS), len(rows.table.columns)
-    )
+    max_features = check_whole(max_features, "max_features", most=MAX_COLUMNS)
+    n_features = min(max_features, len(rows.table.columns))
     rng = make_rng(random_state)
-    orders = [
-        mixed_order(rows, rng)
-        for _ in range(check_whole(n_resamples, "n_resamples", most=MOST_SHUFFLES))
-    ]
+    orders = [mixed_order(rows, rng) for _ in range(check_whole(n_resamples, "n_resamples"))]
 
     def resample(number: int) -> list[np.ndarray]:
         progress.advance("Trying numbers of features", number, n_resamples)

@@ -12,7 +12,7 @@ from steelyard.errors import InputError, match_name, notify, recorded_notices
 from steelyard.features._distances import counted_pairs
 from steelyard.features._information import Information
 from steelyard.features._relief import ReliefF, rows_within
-from steelyard.features.base import MOST_SHUFFLES, Ranker, blank_identifiers, keeping, varies
+from steelyard.features.base import Ranker, blank_identifiers, keeping, varies
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS, make_ranker
 from steelyard.features.clusters import cluster_features
 from steelyard.tables import Column, Dataset, Table, make_dataset
@@ -56,7 +56,7 @@ def rank_features(
 
     `attrs` holds the `methods`' headings, the `notes`, and the `tree` of the columns.
     """
-    check_whole(n_shuffles, "n_shuffles", 0, MOST_SHUFFLES)
+    check_whole(n_shuffles, "n_shuffles", 0)
     check_share(threshold, "threshold")
     X = keeping(X, keep_identifiers)
     dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)

@@ -12,7 +12,6 @@ from steelyard.tables import Dataset, Table, make_table
 from steelyard.tables.copies import row_keys
 from steelyard.tables.dataset import check_finite, check_shape
 
-MOST_ROWS = 1_000_000_000
 # Counts repeat their rows until the table has this many cells.
 _MOST_REPEATED_CELLS = 20_000_000
 _LEAST_SAMPLE = 500
@@ -23,11 +22,7 @@ def make_rng(random_state: Any) -> np.random.Generator:
 
 
 def sample_rows(
-    dataset: Dataset,
-    most: int | None,
-    random_state: Any,
-    what: str,
-    keep_rare: bool = False,
+    dataset: Dataset, most: int | None, random_state: Any, what: str, keep_rare: bool = False
 ) -> Dataset:
     """About `most` rows at most, with none of the absent classes, saying so if some are left out.
 
@@ -85,9 +80,8 @@ def shuffled_order(rows: Dataset, rng: np.random.Generator) -> np.ndarray:
 
 def relabel(rows: Dataset, order: np.ndarray) -> Dataset:
     """The rows with their labels in that order. A label takes its class's mean weight along."""
-    means = (rows.class_totals / np.maximum(1, np.bincount(rows.y, minlength=rows.n_classes)))[
-        rows.y
-    ]
+    sizes = np.maximum(1, np.bincount(rows.y, minlength=rows.n_classes))
+    means = (rows.class_totals / sizes)[rows.y]
     return replace(rows, y=rows.y[order], weights=(rows.weights / means).round(12) * means[order])
 
 

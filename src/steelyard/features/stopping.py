@@ -62,7 +62,7 @@ def needed_distribution(
     chances, q0 = _check_chances(probabilities), check_share(q0, "q0")
     by_majority = match_name(rule, RULES, "rule") == "majority"
     affordable = max(_FEWEST_SIMULATIONS, _MOST_DRAWS // chances.size)
-    n_runs = min(check_whole(n_simulations, "n_simulations", most=1_000_000), affordable)
+    n_runs = min(check_whole(n_simulations, "n_simulations"), affordable)
     simulated = _simulate(chances, q0, by_majority, n_runs, make_rng(random_state))
     if by_majority:
         recognised = _majority_chances(chances)

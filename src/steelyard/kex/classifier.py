@@ -13,7 +13,6 @@ from steelyard.engine.training import TrainingRows
 from steelyard.errors import InputError, notify
 from steelyard.kex import _options as options
 from steelyard.kex import _sizes, risk
-from steelyard.kex._ranking import make_ranking
 from steelyard.kex.acceptance import has_rare_class
 from steelyard.kex.search import Settings, enumerate_bases
 from steelyard.kex.terms import CodedRows, Terms, code_rows
@@ -82,11 +81,8 @@ class KexClassifier(RuleLearner):
         self.risk_table_ = self._risks(coded, terms, settings, grid, criterion)
         table = self.risk_table_
         size = next((grid.to_frame() if table is None else table[table.chosen]).itertuples())
-        self.max_length_, self.alpha_, self.n_features_ = (
-            size.max_length,
-            size.alpha,
-            size.n_features,
-        )
+        self.max_length_, self.alpha_ = size.max_length, size.alpha
+        self.n_features_ = size.n_features
         bases = enumerate_bases(
             coded, None, terms, settings, self.max_length_, [self.alpha_], self.n_features_
         )
@@ -102,7 +98,7 @@ class KexClassifier(RuleLearner):
             discretizer=make_discretizer(self.discretizer),
             grouper=KexBins(group_levels=True) if self.group_levels else None,
             admissible=options.make_admissible(*ranges, preset),
-            ranking=make_ranking(self.ranking, training, self.n_jobs),
+            ranking=options.make_ranking(self.ranking, training, self.n_jobs),
             frugal=options.is_auto(max_length),
             smooth_by_prior=self._smooths_by_prior(training.class_totals, grid),
             n_jobs=self.n_jobs,

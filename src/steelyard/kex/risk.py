@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,8 @@ class Grid:
         return len(self.n_features) * len(self.lengths) * len(self.alphas)
 
     def to_frame(self) -> pd.DataFrame:
-        cells = np.meshgrid(self.n_features, self.lengths, self.alphas, indexing="ij")
-        names = ("n_features", "max_length", "alpha")
-        return pd.DataFrame({name: cell.ravel() for name, cell in zip(names, cells, strict=True)})
+        cells = product(self.n_features, self.lengths, self.alphas)
+        return pd.DataFrame(cells, columns=["n_features", "max_length", "alpha"])
 
 
 class GridRisks(NamedTuple):
@@ -105,12 +105,8 @@ def bound_table(
     """Training error and the Vapnik-Chervonenkis bound, with the base that has the least."""
     errors = np.minimum(outcome.losses[:, MEASURES.index("error")], 1)
     capacities = (len(totals) - 1) * (outcome.n_candidates + 1)
-    bounds = np.array(
-        [
-            guaranteed_risk(error, totals.sum(), capacity, error_free=error_free)
-            for error, capacity in zip(errors, capacities, strict=True)
-        ]
-    )
+    pairs, n_rows = zip(errors, capacities, strict=True), totals.sum()
+    bounds = np.array([guaranteed_risk(e, n_rows, h, error_free=error_free) for e, h in pairs])
     if error_free and np.isinf(bounds).all():
         raise InputError(
             "No base is free of training errors and has a finite bound. Use the criterion 'bound'."

@@ -86,11 +86,10 @@ class Bases:
         used = np.unique(places[places < len(columns)]).tolist()
         conditions = {place: self.terms.condition(by_column[place], codebooks) for place in used}
         parts = (places, lengths, self.rules.weights[chosen, level], counts)
+        lines = zip(*(part[order].tolist() for part in parts), strict=True)
         return tuple(
             Rule(tuple(conditions[place] for place in row[:length]), weights, covered)
-            for row, length, weights, covered in zip(
-                *(p[order].tolist() for p in parts), strict=True
-            )
+            for row, length, weights, covered in lines
         )
 
 

@@ -13,7 +13,7 @@ from steelyard.engine.splitter import Fold, split
 from steelyard.engine.training import TrainingRows, rows_meant
 from steelyard.kernels import kernel
 from steelyard.knowledge import Condition, Interval, Levels
-from steelyard.stats.chi_square import unlikeness
+from steelyard.stats import chi_square_by_row
 from steelyard.tables import Dataset
 from steelyard.threads import spans
 
@@ -175,7 +175,7 @@ def _keep_frequent(binned: _Binned, least_support: float) -> _Binned:
 def _rank_by_chi_square(binned: list[_Binned], class_totals: np.ndarray) -> np.ndarray:
     """By the significance of each column's terms, so that many levels give no advantage."""
     sizes = np.array([len(counts) for _, counts in binned])
-    by_term = unlikeness(np.vstack([counts for _, counts in binned]), class_totals)
+    by_term = chi_square_by_row(np.vstack([counts for _, counts in binned]), class_totals)
     statistics = np.bincount(np.arange(len(sizes)).repeat(sizes), by_term, len(sizes))
     degrees = np.maximum(sizes - 1, 1) * (len(class_totals) - 1)
     # The signed root of the tail's exponent orders as the p-value does, and cannot underflow.

@@ -32,10 +32,8 @@ def plot_ranking(ranking: pd.DataFrame, ax: Axes | None = None, top: int = MOST_
     shown = ranking.head(top)
     ax, lines = prepare_axes(ax, chart_size(len(shown))), np.arange(len(shown))
     beats = np.asarray(shown.get("beats_shuffled", np.ones(len(shown), bool)))
-    for chosen, colour, legend in (
-        (beats, "#9cc3df", "consensus"),
-        (~beats, _PALE, "within chance"),
-    ):
+    bars = (beats, "#9cc3df", "consensus"), (~beats, _PALE, "within chance")
+    for chosen, colour, legend in bars:
         if chosen.any():
             ax.barh(lines[chosen], shown["consensus"][chosen], 0.7, color=colour, label=legend)
     for number, method in enumerate(ranking.attrs.get("methods", ())):
@@ -68,7 +66,8 @@ def plot_dendrogram(clusters: pd.DataFrame | FeatureClusters, ax: Axes | None = 
     for heights, places in zip(tree["dcoord"], tree["icoord"], strict=True):
         ax.plot(heights, places, color=RED if max(heights) <= threshold else BLUE, linewidth=1.3)
     ax.axvline(threshold, color=GREY, linestyle="--", linewidth=1)
-    leaves = [_leaf(node, names, linkage) for node in tree["leaves"]]
+    nodes = hierarchy.to_tree(linkage, rd=True)[1]
+    leaves = [_leaf(nodes[number].pre_order(), names) for number in tree["leaves"]]
     ax.set_yticks(np.arange(len(leaves)) * 10 + 5, leaves)
     ax.set_ylim(len(leaves) * 10, 0)
     return ax
@@ -100,13 +99,7 @@ def _tree(clusters: pd.DataFrame | FeatureClusters) -> tuple[list[str], np.ndarr
     return tree["names"], np.array(tree["linkage"]), tree["threshold"]
 
 
-def _leaf(node: int, names: list[str], linkage: np.ndarray) -> str:
+def _leaf(members: list[int], names: list[str]) -> str:
     """A column's name, or a branch's first column and how many more it holds."""
-    pending, members = [node], []
-    while pending:
-        if (node := pending.pop()) < len(names):
-            members.append(node)
-        else:
-            pending += linkage[node - len(names), :2].astype(int).tolist()
     more = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
     return label(names[min(members)], _LONGEST_LABEL) + more
