@@ -31,10 +31,6 @@ class Covariance:
         axes, lengths, _ = np.linalg.svd((offsets / units).T, full_matrices=False)
         return cls(units, axes, lengths**2 / divisor)
 
-    @classmethod
-    def spherical(cls, units: np.ndarray) -> "Covariance":
-        return cls(units, np.empty((len(units), 0)), np.empty(0), 1.0)
-
     @property
     def _n_across(self) -> int:
         return len(self.units) - len(self.variances)

@@ -75,14 +75,14 @@ def class_name(label: object) -> str:
     return quote(level_text(label))
 
 
-def duel_name(favoured: object, other: object) -> str:
+def pair_name(favoured: object, other: object) -> str:
     return f"{class_name(favoured)} against {class_name(other)}"
 
 
 def score_names(classes: np.ndarray) -> tuple[list[str], str]:
     """The names and the legend of functions whose softmax gives the probabilities."""
     if len(classes) == 2:
-        return [duel_name(classes[1], classes[0])], "The total is the logarithm of the odds."
+        return [pair_name(classes[1], classes[0])], "The total is the logarithm of the odds."
     return list(map(class_name, classes)), "The probabilities are in proportion to exp(total)."
 
 

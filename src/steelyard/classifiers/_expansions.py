@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from steelyard.classifiers._copies import trial_rows
-from steelyard.classifiers._corrections import gaussian, kernel_horizon
+from steelyard.classifiers.base import trial_rows
 from steelyard.classifiers.encoding import common_levels
 from steelyard.distances import Points, Space, block
 from steelyard.distances.points import blocks, share_rows
@@ -14,7 +13,20 @@ from steelyard.tables import Column, Table
 from steelyard.threads import map_threads
 
 MOST_PRODUCTS = 300
-_N_KNOTS = 65
+_N_KNOTS, _COVERINGS = 65, 20
+# Below this exponent a potential is nothing, and `exp` takes a slow path.
+_LEAST_EXPONENT = -300.0
+
+
+def gaussian(squares: np.ndarray, bandwidth: float) -> np.ndarray:
+    """Turn squared distances into potentials, in place."""
+    squares *= -0.5 / bandwidth**2
+    return np.exp(np.clip(squares, _LEAST_EXPONENT, 0.0, out=squares), out=squares)
+
+
+def kernel_horizon(potentials: np.ndarray) -> float:
+    """Steps stay long until the rows' potentials have covered the space many times over."""
+    return _COVERINGS / float(potentials.mean())
 
 
 class KernelSum:

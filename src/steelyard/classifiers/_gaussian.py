@@ -47,7 +47,8 @@ class GaussianBayes(BayesRule):
         )
         self._centres = _centre_by_class(matrix, data)
         estimates = self._estimate(matrix, data)
-        self.shrinkage_ = max(self._shrinkage_of(*estimate) for estimate in estimates)
+        needed = (covariance.needed_shrinkage(n_rows) for covariance, n_rows in estimates)
+        self.shrinkage_ = max(needed) if self.shrinkage == "auto" else float(self.shrinkage)
         self._covariances = [covariance.shrink(self.shrinkage_) for covariance, _ in estimates]
         if any(covariance.is_singular for covariance in self._covariances):
             raise InputError("A covariance matrix is singular. Use shrinkage='auto', or more.")
@@ -83,7 +84,7 @@ class GaussianBayes(BayesRule):
         form = {0: "spherical", 2: "pooled", 3: "per_class"}[np.ndim(covariances)]
         model = cls(form, priors=priors, loss=loss, event=event)
         model._remember(tuple(Field(n, Kind.NUMBER) for n in names), labels, columns is not None)
-        model._set_stakes(np.ones(n_classes))
+        model._set_priors_and_losses(np.ones(n_classes))
         origin, ones = model.priors_ @ centres, np.ones(width)
         model.encoding_ = Encoding(tuple(map(Feature, model.fields_)), origin, ones)
         model._centres, model.shrinkage_ = centres - origin, 0.0
@@ -103,18 +104,14 @@ class GaussianBayes(BayesRule):
         units = np.sqrt(np.where(variances > _NO_VARIANCE, variances, 1.0))
         if self.covariance == "spherical":
             radius = np.hypot.reduce(units * scales, initial=0.0) / np.sqrt(max(1, len(units)))
-            return [(Covariance.spherical(radius / scales), n_rows)]
+            no_axes = np.empty((len(units), 0))
+            return [(Covariance(radius / scales, no_axes, np.empty(0), rest=1.0), n_rows)]
         if self.covariance == "pooled":
             return [(Covariance.of_rows(offsets, n_rows, units), n_rows)]
         return [
             (Covariance.of_rows(offsets.T.compress(data.y == k, axis=1).T, total, units), total)
             for k, total in enumerate(self.class_counts_)
         ]
-
-    def _shrinkage_of(self, covariance: Covariance, n_rows: float) -> float:
-        if isinstance(self.shrinkage, str):
-            return covariance.needed_shrinkage(n_rows)
-        return float(self.shrinkage)
 
     @property
     def _by_class(self) -> list[tuple[np.ndarray, Covariance]]:
@@ -209,8 +206,8 @@ def _centre_by_class(matrix: np.ndarray, data: Dataset) -> np.ndarray:
 def _add_products(linear: Discriminant, matrices: np.ndarray, encoding: Encoding) -> Discriminant:
     """Add `z' M z` for standardised features `z`, multiplied out in the features' own units."""
     matrices = matrices / np.outer(encoding.scales, encoding.scales)
-    pulls = matrices @ encoding.means
-    weights = linear.weights + np.vstack([pulls @ encoding.means, -2 * pulls.T])
+    slopes = matrices @ encoding.means
+    weights = linear.weights + np.vstack([slopes @ encoding.means, -2 * slopes.T])
     first, second = np.triu_indices(len(encoding.means))
     names, reach = encoding.names, linear.reach[1:]
     products = (f"({names[i]}) x ({names[j]})" for i, j in zip(first, second, strict=True))

@@ -32,13 +32,10 @@ def hard_margin(x: np.ndarray, positive: np.ndarray) -> Hyperplane | None:
 
     Those points are found among a few rows, to which the rows that lie too close are added.
     """
-    signs, radius = (
-        np.where(positive, 1.0, -1.0),
-        max(1.0, np.sqrt(np.square(x[:200]).sum(1).max())),
-    )
-    working = np.concatenate(
-        [np.flatnonzero(side)[:_ROWS_PER_ROUND] for side in (positive, ~positive)]
-    )
+    signs = np.where(positive, 1.0, -1.0)
+    radius = max(1.0, np.sqrt(np.square(x[:200]).sum(1).max()))
+    sides = (positive, ~positive)
+    working = np.concatenate([np.flatnonzero(side)[:_ROWS_PER_ROUND] for side in sides])
     while True:
         sums = _STIFFNESS * radius * np.array([positive[working], ~positive[working]])
         system = np.vstack([x[working].T * signs[working], sums])
@@ -46,10 +43,8 @@ def hard_margin(x: np.ndarray, positive: np.ndarray) -> Hyperplane | None:
         mixture = nnls(system, wanted, maxiter=50 * len(working))[0]
         between = system[:-2] @ mixture
         heights = x @ between
-        low, high = (
-            np.min(heights[working], where=positive[working], initial=np.inf),
-            np.max(heights[working], where=~positive[working], initial=-np.inf),
-        )
+        low = np.min(heights[working], where=positive[working], initial=np.inf)
+        high = np.max(heights[working], where=~positive[working], initial=-np.inf)
         if low - high <= _TOUCHING * np.linalg.norm(between):
             return None
         margins = signs * (2 * heights - low - high) / (low - high)

@@ -8,8 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from steelyard.checks import check_whole
-from steelyard.classifiers._copies import brier_score, merge_copies, trial_rows
-from steelyard.classifiers.base import BayesRule
+from steelyard.classifiers.base import BayesRule, brier_score, merge_copies, trial_rows
 from steelyard.distances import Points, Space, nearest
 from steelyard.errors import InputError, counted
 from steelyard.tables import Dataset, Table
@@ -69,9 +68,8 @@ class NearestNeighbors(BayesRule):
         coordinates, workers = queries.values[:-1].T, count_threads(self.n_jobs)
         rows = self._tree.query(np.nan_to_num(coordinates), k, workers=workers)[1].reshape(-1, k)
         if (incomplete := np.isnan(coordinates).any(axis=1)).any():
-            rows[incomplete] = nearest(
-                queries.take(incomplete), self._points, k, n_jobs=self.n_jobs
-            )[1]
+            others = queries.take(incomplete)
+            rows[incomplete] = nearest(others, self._points, k, n_jobs=self.n_jobs)[1]
         return rows
 
     def _by_stored_row(self, rows: np.ndarray, shares: np.ndarray) -> sparse.csr_array:

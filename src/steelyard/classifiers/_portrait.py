@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -12,22 +11,22 @@ from scipy import optimize, special
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard.checks import check_choice, check_positive, check_whole
-from steelyard.classifiers import _orders
-from steelyard.classifiers._copies import merge_copies
-from steelyard.classifiers._discriminant import Discriminant, duel_name
+from steelyard.classifiers._discriminant import Discriminant, pair_name
 from steelyard.classifiers._margins import ORDERINGS, SOLVERS
-from steelyard.classifiers._subspaces import Portrait, SubspaceSearch, class_pairs, worst_duels
-from steelyard.classifiers.base import BayesRule, margin_or_scores
+from steelyard.classifiers._subspaces import (
+    MOST_SINGLE_STEPS,
+    Portrait,
+    SubspaceSearch,
+    class_pairs,
+    least_heights,
+)
+from steelyard.classifiers.base import BayesRule, margin_or_scores, merge_copies
 from steelyard.classifiers.encoding import Encoding
 from steelyard.errors import InputError, match_name, notify
 from steelyard.tables import Dataset, Table
 from steelyard.tables.limits import MAX_COLUMNS
 
 MOST_CLASSES = 100
-# Up to this size every dimension is tried, and features are dropped one at a time.
-MOST_SINGLE_STEPS = 40
-_MOST_EXHAUSTIVE, _MOST_BACKWARD = 5, 300
-_GROWTH = 1.25
 _ROWS_FOR_SLOPE = 5_000
 
 
@@ -92,10 +91,10 @@ class GeneralizedPortrait(BayesRule):
             return search.portrait(range(n_features))
         most = min(n_features, self.max_features or n_features)
         if self.ranking is None:
-            _search_subsets(search, most)
+            search.try_subsets(most)
         else:
             order = self._ranked_features(encoding)
-            search.climb(_sizes(min(most, len(order))), lambda size: iter([order[:size]]))
+            search.climb(min(most, len(order)), lambda size: iter([order[:size]]))
         if math.isinf(search.best.bound) and not self.error_free:
             notify("no_finite_bound")
         return search.best
@@ -131,7 +130,7 @@ class GeneralizedPortrait(BayesRule):
         """The hyperplanes, which print as a table of weights."""
         check_is_fitted(self, "encoding_")
         labels = self.classes_
-        names = [duel_name(labels[b], labels[a]) for a, b in class_pairs(len(labels))]
+        names = [pair_name(labels[b], labels[a]) for a, b in class_pairs(len(labels))]
         legend = "A total above 0 favours the class named first."
         if len(labels) > 2:
             legend += " The class whose worst total is best wins."
@@ -139,7 +138,7 @@ class GeneralizedPortrait(BayesRule):
 
     def _scores(self, table: Table) -> np.ndarray:
         heights = self.encoding_.matrix(table) @ self._portrait.weights.T + self._portrait.constants
-        return worst_duels(heights, len(self.classes_))
+        return least_heights(heights, len(self.classes_))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The height over the hyperplane; with more classes, each one's least against another."""
@@ -153,29 +152,6 @@ def _column_name(column: str | int, names: list[str]) -> str:
     if isinstance(column, int | np.integer) and 0 <= column < len(names):
         return names[column]
     return match_name(str(column), names)
-
-
-def _sizes(most: int) -> list[int]:
-    sizes = list(range(1, min(most, MOST_SINGLE_STEPS) + 1))
-    while sizes[-1] < most:
-        sizes.append(min(most, round(sizes[-1] * _GROWTH)))
-    return sizes
-
-
-def _search_subsets(search: SubspaceSearch, most: int) -> None:
-    n_rows, n_features = search.matrix.shape
-    if n_features <= _MOST_EXHAUSTIVE:
-        search.climb(_sizes(most), lambda size: combinations(range(n_features), size))
-        return
-    problem = _orders.weighted_problem(search.matrix, search.data)
-    ranked = [_orders.forward_order(*problem, min(most, n_rows, _MOST_BACKWARD))]
-    if n_features <= min(n_rows // 2, _MOST_BACKWARD):
-        ranked.append(_orders.backward_order(*problem))
-    for feature in _orders.single_order(problem[1])[:_MOST_EXHAUSTIVE]:
-        search.portrait([feature])
-    search.climb(_sizes(most), lambda size: (order[:size] for order in ranked))
-    if len(search.best.subspace) <= MOST_SINGLE_STEPS:
-        search.prune()
 
 
 def _path(search: SubspaceSearch, chosen: Portrait, names: list[str]) -> pd.DataFrame:
@@ -194,7 +170,7 @@ def _fit_slope(chosen: Portrait, matrix: np.ndarray, data: Dataset) -> float:
     """The one factor that turns heights into log-odds, and so leaves the boundary in place."""
     rows = slice(_ROWS_FOR_SLOPE)
     heights = matrix[rows, list(chosen.subspace)] @ chosen.weights.T + chosen.constants
-    scores, weights = worst_duels(heights, data.n_classes), data.weights[rows]
+    scores, weights = least_heights(heights, data.n_classes), data.weights[rows]
     # A trace of doubt in each label keeps the slope finite when no row is wrong.
     targets = np.eye(data.n_classes)[data.y[rows]] + 1 / (1 + weights.sum())
 

@@ -8,21 +8,25 @@ from sklearn.utils.metaestimators import available_if
 
 from steelyard import progress
 from steelyard.checks import check_choice, check_positive, check_whole, make_seed
-from steelyard.classifiers._corrections import LEAST_POSTERIOR, choose_bandwidth, correct, steps
-from steelyard.classifiers._expansions import BasisSum, KernelSum
+from steelyard.classifiers._expansions import BasisSum, KernelSum, gaussian, kernel_horizon
 from steelyard.classifiers._streams import Streaming, join_batches
-from steelyard.classifiers.base import margin_or_scores
-from steelyard.distances import Space
+from steelyard.classifiers.base import MOST_TRIALS, brier_score, margin_or_scores
+from steelyard.distances import Space, block
 from steelyard.errors import InputError, notify
+from steelyard.kernels import kernel
 from steelyard.tables import Dataset, Table
 from steelyard.threads import spans
 
 # A stream's first rows are kept, and learned anew with each batch, until there are this many.
 SETTLING_ROWS = 500
-MOST_DEGREE, MOST_PASSES = 20, 10_000
+MOST_DEGREE = 20
 _BLOCK_ROWS, _SCORING_ROWS = 256, 2_048
 # The "auto" passes show about this many rows in all, in at most this many passes.
 _BUDGETS = {"probability": (10_000, 5), "error": (200_000, 100)}
+_LEAST_POSTERIOR = 1e-3
+_FIRST_STEP, _POWER = 0.5, 0.75
+# Bandwidths to try, as shares of the rows' spread.
+_CANDIDATES = 2.0 ** (-np.arange(2, 11) / 2)
 
 
 @dataclass(eq=False, repr=False)
@@ -51,7 +55,7 @@ class PotentialFunctions(Streaming):
         check_choice(self.rule, "rule", tuple(_BUDGETS))
         check_positive(self.bandwidth, "bandwidth", also=["auto"])
         check_whole(self.degree, "degree")
-        check_whole(self.n_passes, "n_passes", most=MOST_PASSES, also=["auto"])
+        check_whole(self.n_passes, "n_passes", also=["auto"])
         if self.degree > MOST_DEGREE:
             raise InputError(f"degree is {self.degree}. The limit is {MOST_DEGREE}.")
         if self._by_errors() and not (self.priors is None and self.loss is None):
@@ -102,7 +106,7 @@ class PotentialFunctions(Streaming):
             return
         space = Space.fit(data.table, scale=self.scale)
         given = self.bandwidth
-        self.bandwidth_ = choose_bandwidth(space, data) if isinstance(given, str) else float(given)
+        self.bandwidth_ = _choose_bandwidth(space, data) if isinstance(given, str) else float(given)
         self._sum = KernelSum(space, data.table, self.bandwidth_, data.n_classes, self.n_jobs)
 
     def _pass(self, data: Dataset, first_number: int) -> int:
@@ -111,7 +115,7 @@ class PotentialFunctions(Streaming):
         for part in spans(len(data.y), _BLOCK_ROWS):
             rows, y = self._sum.embed(data.table.take(part)), data.y[part].astype(np.intp)
             values, potentials = self._start + self._sum.values(rows), self._sum.potentials(rows)
-            gammas = steps(self.n_steps_, len(y), self._sum.horizon)
+            gammas = _step_sizes(self.n_steps_, len(y), self._sum.horizon)
             corrections = correct(values, potentials, y, gammas, self._by_errors())
             self._sum.add(rows, first_number + np.arange(part.start, part.stop), corrections)
             self.n_steps_ += len(y)
@@ -131,7 +135,7 @@ class PotentialFunctions(Streaming):
         return values
 
     def _posteriors(self, table: Table) -> np.ndarray:
-        return np.clip(self._values(table), LEAST_POSTERIOR, 1.0)
+        return np.clip(self._values(table), _LEAST_POSTERIOR, 1.0)
 
     @available_if(lambda self: not self._by_errors())
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -149,3 +153,52 @@ class PotentialFunctions(Streaming):
             return super().predict(X)
         winners = self._values(self._conform(X)).argmax(axis=1)
         return self.classes_[winners]
+
+
+def _step_sizes(first: int, n_rows: int, horizon: float) -> np.ndarray:
+    """`gamma_n`, whose sum is infinite and whose squares have a finite sum."""
+    return _FIRST_STEP * (1 + (first + np.arange(n_rows)) / horizon) ** -_POWER
+
+
+def _choose_bandwidth(space: Space, data: Dataset) -> float:
+    """The best at foretelling the first rows from those before them, narrowed for more rows."""
+    trial = data.take(slice(MOST_TRIALS))
+    points, y, n_rows = space.embed(trial.table), trial.y.astype(np.intp), len(trial.y)
+    squares, later = block(points, points), slice(n_rows // 2, None)
+    if trial.is_grouped:
+        # A row must not be foretold by its own group.
+        squares[np.triu(trial.unit_codes[:, None] == trial.unit_codes, 1)] = np.inf
+
+    def score(bandwidth: float) -> float:
+        potentials = gaussian(squares.copy(), bandwidth)
+        values = np.tile(trial.class_totals / n_rows, (n_rows, 1))
+        gammas = _step_sizes(0, n_rows, kernel_horizon(potentials))
+        correct(values, potentials, y, gammas, False)
+        foretold = np.clip(values[later], _LEAST_POSTERIOR, 1.0)
+        return round(brier_score(foretold, y[later], trial.weights[later]), 12)
+
+    narrowing = (n_rows / len(data.y)) ** (1 / (len(data.table.columns) + 4))
+    return float(min(points.rms_distance() * _CANDIDATES, key=score) * narrowing)
+
+
+@kernel
+def correct(
+    values: np.ndarray, potentials: np.ndarray, y: np.ndarray, steps: np.ndarray, by_errors: bool
+) -> np.ndarray:
+    """Each row's `r_n` in turn, while the `values` of the rows after it are kept up to date."""
+    n_rows, n_classes = values.shape
+    corrections = np.zeros((n_rows, n_classes))
+    for n in range(n_rows):
+        rival = 1 if y[n] == 0 else 0
+        for k in range(n_classes):
+            if not by_errors:
+                corrections[n, k] = steps[n] * ((k == y[n]) - min(max(values[n, k], 0.0), 1.0))
+            elif k != y[n] and values[n, k] > values[n, rival]:
+                rival = k
+        if by_errors and values[n, rival] >= values[n, y[n]]:
+            corrections[n, y[n]], corrections[n, rival] = 1.0, -1.0
+        for k in range(n_classes):
+            if corrections[n, k]:
+                for later in range(n + 1, n_rows):
+                    values[later, k] += corrections[n, k] * potentials[n, later]
+    return corrections

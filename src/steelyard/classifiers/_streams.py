@@ -38,7 +38,7 @@ class Streaming(BayesRule):
         table = self._conform_growing(frame, earlier)
         kept = np.flatnonzero(codes >= 0)
         batch = Dataset(table.take(kept), codes[kept], known, np.ones(len(kept)), "class", kept)
-        self._set_stakes(batch.class_totals + (0 if is_first else self.class_counts_))
+        self._set_priors_and_losses(batch.class_totals + (0 if is_first else self.class_counts_))
         self.fields_ = table.fields
         return batch
 
@@ -46,11 +46,9 @@ class Streaming(BayesRule):
         frame, fields = self._check_input(frame), self.fields_
         if earlier is not None:
             fresh = make_table(frame)
-            names = (
-                [match_name(f.name, fresh.names) for f in fields]
-                if has_names(frame)
-                else fresh.names
-            )
+            names = fresh.names
+            if has_names(frame):
+                names = [match_name(f.name, names) for f in fields]
             pairs = zip(earlier.table, names, strict=True)
             fields = tuple(_grown_field(old, fresh[name].field) for old, name in pairs)
         table = conform_table(frame, fields)
@@ -62,9 +60,8 @@ def _declared_classes(classes: Any, labels: pd.Series) -> np.ndarray:
     distinct = factorize_labels(labels if classes is None else pd.Series(list(classes)))[1]
     if classes is None and len(distinct) < 2:
         raise InputError("The first batch has only one class. Name all the classes in `classes`.")
-    return sort_classes(distinct, "y", labels.dtype if classes is None else pd.CategoricalDtype())[
-        0
-    ]
+    dtype = labels.dtype if classes is None else pd.CategoricalDtype()
+    return sort_classes(distinct, "y", dtype)[0]
 
 
 def _class_codes(labels: pd.Series, classes: np.ndarray) -> np.ndarray:
@@ -95,9 +92,7 @@ def join_batches(earlier: Dataset | None, batch: Dataset) -> Dataset:
         return batch
     pairs = zip(earlier.table, batch.table, strict=True)
     columns = tuple(
-        Column(
-            new.field, old.values if old.kind is new.kind else new.blanked(earlier.n_rows).values
-        )
+        Column(new.field, (old if old.kind is new.kind else new.blanked(earlier.n_rows)).values)
         for old, new in pairs
     )
     return Dataset.join([replace(earlier, table=Table(columns, earlier.n_rows), units=None), batch])

@@ -16,6 +16,12 @@ Subspace = tuple[int, ...]
 
 # The path goes on this far past the least bound, so that its plot shows the turn.
 _SIZES_PAST_BEST = 3
+# Up to this size every dimension is tried, and features are dropped one at a time.
+MOST_SINGLE_STEPS = 40
+_MOST_EXHAUSTIVE, _MOST_BACKWARD = 5, 300
+_GROWTH = 1.25
+_SPENT = 1e-9
+_RIDGE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +46,7 @@ def class_pairs(n_classes: int) -> list[tuple[int, int]]:
     return list(combinations(range(n_classes), 2))
 
 
-def worst_duels(heights: np.ndarray, n_classes: int) -> np.ndarray:
+def least_heights(heights: np.ndarray, n_classes: int) -> np.ndarray:
     """From heights over the planes, (rows, pairs), each class's least against any other."""
     scores = np.full((n_classes, len(heights)), np.inf)
     for (first, second), height in zip(class_pairs(n_classes), heights.T, strict=True):
@@ -72,17 +78,16 @@ class SubspaceSearch:
 
     def _draw(self, subspace: Subspace) -> Portrait:
         x, data = self.matrix[:, list(subspace)], self.data
-        duels = [self._duel(x, *pair) for pair in class_pairs(data.n_classes)]
-        weights = np.array([plane.weights for plane, _ in duels])
-        constants = np.array([plane.constant for plane, _ in duels])
-        winners = worst_duels(x @ weights.T + constants, data.n_classes).argmax(axis=1)
+        planes = [self._fit_pair(x, *pair) for pair in class_pairs(data.n_classes)]
+        weights = np.array([plane.weights for plane, _ in planes])
+        constants = np.array([plane.constant for plane, _ in planes])
+        winners = least_heights(x @ weights.T + constants, data.n_classes).argmax(axis=1)
         error = float(np.average(winners != data.y, weights=data.weights))
-        h = (data.n_classes - 1) * max(each for _, each in duels)
-        return Portrait(
-            subspace, weights, constants, error, h, self._bound(error, h, len(subspace))
-        )
+        h = (data.n_classes - 1) * max(each for _, each in planes)
+        bound = self._bound(error, h, len(subspace))
+        return Portrait(subspace, weights, constants, error, h, bound)
 
-    def _duel(self, x: np.ndarray, first: int, second: int) -> tuple[Hyperplane, float]:
+    def _fit_pair(self, x: np.ndarray, first: int, second: int) -> tuple[Hyperplane, float]:
         y, weights = self.data.y, self.data.weights
         if self.data.n_classes > 2:
             rows = (y == first) | (y == second)
@@ -107,15 +112,31 @@ class SubspaceSearch:
     def best(self) -> Portrait:
         return min((p for p in self.drawn.values() if p.subspace), key=lambda p: p.merit)
 
-    def climb(self, sizes: Sequence[int], offers: Callable[[int], Iterator[Sequence[int]]]) -> None:
+    def climb(self, most: int, offers: Callable[[int], Iterator[Sequence[int]]]) -> None:
         """Try the subspaces offered for each size, until no larger one can have a lower bound."""
-        n_past = 0
+        sizes, n_past = _sizes(most), 0
         for size in sizes:
             if n_past >= _SIZES_PAST_BEST and self._is_hopeless(size, sizes[-1]):
                 return
             for features in offers(size):
                 self.portrait(features)
             n_past = 0 if len(self.best.subspace) == size else n_past + 1
+
+    def try_subsets(self, most: int) -> None:
+        n_rows, n_features = self.matrix.shape
+        if n_features <= _MOST_EXHAUSTIVE:
+            self.climb(most, lambda size: combinations(range(n_features), size))
+            return
+        # Quick least-squares fits give the orders in which features are offered.
+        problem = _weighted_problem(self.matrix, self.data)
+        ranked = [_forward_order(*problem, min(most, n_rows, _MOST_BACKWARD))]
+        if n_features <= min(n_rows // 2, _MOST_BACKWARD):
+            ranked.append(_backward_order(*problem))
+        for feature in _single_order(problem[1])[:_MOST_EXHAUSTIVE]:
+            self.portrait([feature])
+        self.climb(most, lambda size: (order[:size] for order in ranked))
+        if len(self.best.subspace) <= MOST_SINGLE_STEPS:
+            self.prune()
 
     def _is_hopeless(self, size: int, largest: int) -> bool:
         """Whether even a portrait without errors would lose. Only dimension makes `h` rise."""
@@ -134,3 +155,51 @@ class SubspaceSearch:
         best = None
         while best is not self.best:
             self.without_each(best := self.best)
+
+
+def _sizes(most: int) -> list[int]:
+    sizes = list(range(1, min(most, MOST_SINGLE_STEPS) + 1))
+    while sizes[-1] < most:
+        sizes.append(min(most, round(sizes[-1] * _GROWTH)))
+    return sizes
+
+
+def _weighted_problem(matrix: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Features of unit length, and their products with each class's indicator."""
+    roots = np.sqrt(data.weights / data.weights.sum())
+    x = matrix * roots[:, None]
+    return x, np.array([(roots * (data.y == k)) @ x for k in range(data.n_classes)]).T
+
+
+def _single_order(products: np.ndarray) -> list[int]:
+    """Features by what each explains on its own."""
+    return np.argsort(-np.square(products).sum(axis=1).round(12), kind="stable").tolist()
+
+
+def _forward_order(x: np.ndarray, products: np.ndarray, n_steps: int) -> list[int]:
+    """Each next feature explains the most that is left. After `n_steps`, the most on its own."""
+    left, unexplained = np.ones(x.shape[1]), products.copy()
+    directions, order = np.zeros((n_steps, x.shape[1])), []
+    for direction in directions:
+        gains = np.square(unexplained).sum(axis=1) / np.maximum(left, _SPENT) * (left > _SPENT)
+        if gains[best := int(gains.round(12).argmax())] <= 0:
+            break
+        length = np.sqrt(left[best])
+        direction[:] = (x[:, best] @ x - directions[:, best] @ directions) / length
+        unexplained -= np.outer(direction, unexplained[best] / length)
+        left -= np.square(direction)
+        order.append(best)
+    return list(dict.fromkeys([*order, *_single_order(products)]))
+
+
+def _backward_order(x: np.ndarray, products: np.ndarray) -> list[int]:
+    """The reverse of dropping the least needed feature. It sees pairs that work only together."""
+    inverse = np.linalg.inv(x.T @ x + _RIDGE * np.eye(x.shape[1]))
+    remaining, dropped = list(range(x.shape[1])), []
+    while remaining:
+        costs = np.square(inverse @ products[remaining]).sum(axis=1) / inverse.diagonal()
+        least = len(costs) - 1 - int(costs[::-1].round(12).argmin())
+        inverse = inverse - np.outer(inverse[least], inverse[least] / inverse[least, least])
+        inverse = np.delete(np.delete(inverse, least, 0), least, 1)
+        dropped.append(remaining.pop(least))
+    return dropped[::-1]

@@ -1,7 +1,7 @@
-"""What the classical classifiers share: priors, losses and the decision."""
+"""What the classical classifiers share: priors, losses, the decision and leave-one-out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,8 @@ from steelyard.knowledge.decisions import Losses, find_class, find_event, make_l
 from steelyard.tables import Dataset, Table
 
 _TOLERANCE_OF_SUM = 1e-5
+# Leave-one-out looks at this many rows at most, each against all the others.
+MOST_TRIALS = 1_000
 
 
 def event_losses(loss: Any, classes: np.ndarray, event: Any, actions: Any = None) -> Losses:
@@ -67,10 +69,10 @@ class BayesRule(ClassifierMixin, TableEstimator):
 
     def _start_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         dataset = super()._start_fit(X, y, sample_weight, groups)
-        self._set_stakes(dataset.class_totals)
+        self._set_priors_and_losses(dataset.class_totals)
         return dataset
 
-    def _set_stakes(self, class_counts: np.ndarray) -> None:
+    def _set_priors_and_losses(self, class_counts: np.ndarray) -> None:
         self.class_counts_ = class_counts
         self.priors_ = make_priors(self.priors, self.classes_, class_counts)
         self.losses_ = event_losses(self.loss, self.classes_, self.event)
@@ -94,3 +96,36 @@ class BayesRule(ClassifierMixin, TableEstimator):
 def margin_or_scores(scores: np.ndarray) -> np.ndarray:
     """Scores as scikit-learn's `decision_function` has them: of two classes, the second's."""
     return scores[:, 1] if scores.shape[1] == 2 else scores
+
+
+def merge_copies(data: Dataset) -> tuple[Dataset, np.ndarray, np.ndarray]:
+    """One weighted row for each distinct row, class and group.
+
+    With them come the number of each one's distinct row, and how many separate rows it stands for.
+    They are in the order of a hash, which is as good as random: the first rows are a fair sample,
+    and neither a file's order nor the way that it writes copies can win a tie.
+    """
+    columns = pd.DataFrame(dict(enumerate(column.values for column in data.table)), copy=False)
+    hashes = pd.util.hash_pandas_object(columns, index=False).to_numpy()
+    _, places = np.unique(hashes, return_inverse=True)
+    keys = places * data.n_classes + data.y
+    if data.units is not None:
+        keys = keys * (data.units.max() + 1) + data.units
+    _, members, merged = np.unique(keys, return_index=True, return_inverse=True)
+    counts = weights = np.bincount(merged, data.weights)
+    if data.weight_kind == "survey":
+        counts = np.maximum(1, np.bincount(merged, data.cases).round())
+    return replace(data.take(members), weights=weights), places[members], counts
+
+
+def trial_rows(n_rows: int) -> np.ndarray:
+    """The rows to leave out in turn, evenly spread."""
+    return np.linspace(0, n_rows - 1, min(n_rows, MOST_TRIALS)).round().astype(np.intp)
+
+
+def brier_score(votes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """The mean squared error of the shares of `votes`, which has shape (rows, classes)."""
+    totals = votes.sum(axis=1, keepdims=True)
+    errors = votes / np.where(totals > 0, totals, 1.0)
+    errors[np.arange(len(y)), y] -= 1
+    return float(np.average(np.square(errors).sum(axis=1), weights=weights))

@@ -7,11 +7,12 @@ import numpy as np
 
 from steelyard import progress
 from steelyard.distances import tiles
-from steelyard.threads import map_threads, spans
+from steelyard.threads import count_threads, map_threads, spans
 
 BLOCK_CELLS = 1 << 17
 _TERMS_PER_TASK = 30_000_000
 _COLUMNS_PER_TASK = 256
+_TERMS_WORTH_A_THREAD, _TERMS_PER_ROUND = 30_000_000, 5_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +24,7 @@ class Points:
     """
 
     values: np.ndarray  # (columns + 1, rows): scaled numbers or codes of names, NaN for a gap
-    to_missing: (
-        np.ndarray
-    )  # like `values`: each cell's term against a gap; read for incomplete columns only
+    to_missing: np.ndarray  # likewise: each cell's term against a gap, in incomplete columns only
     hows: np.ndarray  # (columns,) int64: tiles.ABSOLUTE, SQUARE or MISMATCH
     incomplete: np.ndarray  # (columns,) bool: whether the column may hold a gap
 
@@ -47,10 +46,12 @@ class Points:
     def select(self, columns: np.ndarray) -> "Points":
         """The same rows, measured by the columns at these positions only."""
         lines = np.append(columns, -1).astype(np.intp)
-        kept = lines[:-1]
-        return Points(
-            self.values[lines], self.to_missing[lines], self.hows[kept], self.incomplete[kept]
-        )
+        hows, incomplete = self.hows[lines[:-1]], self.incomplete[lines[:-1]]
+        return Points(self.values[lines], self.to_missing[lines], hows, incomplete)
+
+    def rms_distance(self, weights: np.ndarray | None = None) -> float:
+        """The root of the mean squared distance between rows, which a gap's terms add up to."""
+        return float(np.sqrt(np.average(self.to_missing.sum(axis=0), weights=weights))) or 1.0
 
     def join(self, later: "Points") -> "Points":
         """These rows followed by others of the same space."""
@@ -131,6 +132,52 @@ def nearest(
     return lists
 
 
+def nearest_between(
+    left: Points, right: Points, k: int, n_jobs: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `nearest(left, right, k)` and the reverse, with each distance worked out once."""
+    forward, backward = _search_both_ways(left, right, k, False, n_jobs)
+    return forward[1], _merge(backward, k)
+
+
+def nearest_within(points: Points, k: int, n_jobs: int | None = None) -> np.ndarray:
+    """Each row's `k` nearest other rows, as in `nearest`."""
+    forward, backward = _search_both_ways(points, points, k, True, n_jobs)
+    return _merge([forward, *backward], k)
+
+
+def _search_both_ways(
+    left: Points, right: Points, k: int, within: bool, n_jobs: int | None
+) -> tuple[tiles.Lists, list[tiles.Lists]]:
+    """Threads take turns at the left's tiles, and each keeps its own lists for the right's rows."""
+    sides, plan = (left.side, right.side), make_plan(left, right)
+    tops = np.arange(0, len(left), tiles.TILE_ROWS)
+    terms_per_top = tiles.TILE_ROWS * len(right) * (len(left.hows) + tiles.GROUP)
+    n_threads = min(count_threads(n_jobs), 1 + len(tops) * terms_per_top // _TERMS_WORTH_A_THREAD)
+    forward = empty_lists(left, k)
+    backward = [empty_lists(right, k) for _ in range(min(n_threads, len(tops)))]
+
+    def drive(job: tuple[np.ndarray, tiles.Lists]) -> None:
+        tiles.find_mutual(*sides, plan, job[0], within, forward, job[1])
+
+    for part in spans(len(tops), max(2 * n_threads, _TERMS_PER_ROUND // terms_per_top)):
+        # Turns run 0, 1, 1, 0, since within one set each tile has less to do than the one before.
+        turns = np.arange(part.stop - part.start) % (2 * len(backward))
+        owners = np.minimum(turns, 2 * len(backward) - 1 - turns)
+        jobs = [(tops[part][owners == owner], lists) for owner, lists in enumerate(backward)]
+        map_threads(drive, jobs, n_threads)
+        done = min(part.stop * tiles.TILE_ROWS, len(left))
+        progress.advance("Finding neighbours", done, len(left))
+    return forward, backward
+
+
+def _merge(lists: list[tiles.Lists], k: int) -> np.ndarray:
+    if len(lists) == 1:
+        return lists[0][1]
+    distances, rows = (np.hstack(parts) for parts in zip(*lists, strict=True))
+    return np.take_along_axis(rows, np.lexsort((rows, distances))[:, :k], axis=1)
+
+
 def column_totals(
     left: Points,
     right: Points,
@@ -142,10 +189,8 @@ def column_totals(
     pairs = np.array(partners, np.int64, order="C"), weights.astype(left.values.dtype, "C")
 
     def by_row(points: Points, part: slice) -> tiles.Side:
-        values = points.values[part].T.copy()
-        return values, values if points.to_missing is points.values else points.to_missing[
-            part
-        ].T.copy()
+        values, is_shared = points.values[part].T.copy(), points.to_missing is points.values
+        return values, values if is_shared else points.to_missing[part].T.copy()
 
     def total(part: slice) -> np.ndarray:
         own = by_row(left, part)
