@@ -1,6 +1,6 @@
 """The table of a comparison: each method's quality, and its sign test against the best."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -48,10 +48,10 @@ class Comparison:
         finished = self.table["status"] == FINISHED
         lines = [f"{counted(len(self.rows), 'prediction')} in {counted(self.n_folds, 'fold')}", ""]
         if self.best is not None:
-            cells = [_HEADER, *map(_cells, self.table[finished].itertuples())]
-            if self.criterion != "cost":  # it would only repeat the error
-                cells = [[*line[:4], *line[5:]] for line in cells]
-            lines += [*align(cells), ""]
+            rows = [_cells(line) for line in self.table[finished].itertuples()]
+            # Without losses, the cost would only repeat the error.
+            header = [name for name in rows[0] if name != "cost" or self.criterion == "cost"]
+            lines += [*align([header, *([row[name] for name in header] for row in rows)]), ""]
             lines += [
                 f"Ordered by {self.criterion.replace('_', ' ')}. Wins and losses are against "
                 f"{self.best}, and count {self.pairing}.",
@@ -64,37 +64,24 @@ class Comparison:
         return self.table.to_html(border=0, escape=True, na_rep="", float_format="{:.3g}".format)
 
 
-_HEADER = [
-    "method",
-    "error",
-    "AUC",
-    "log loss",
-    "cost",
-    "size",
-    "seconds",
-    "wins",
-    "losses",
-    "p",
-    "Holm",
-]
-
-
-def _cells(line: pd.Series) -> list[str]:
+def _cells(line: pd.Series) -> dict[str, str]:
     def shown(value: float, form: str) -> str:
         return "" if np.isnan(value) else format(value, form)
 
-    chances = ("<0.001" if p < 0.001 else shown(p, ".3f") for p in (line.p_value, line.p_holm))
-    return [
-        line.Index,
-        shown(line.error, ".1%"),
-        shown(line.auc, ".3f"),
-        shown(line.log_loss, ".3f"),
-        shown(line.cost, ".3f"),
-        f"{shown(line.size, ',.0f')} {line.unit}".strip(),
-        shown(line.seconds, ".3f"),
-        *(shown(count, ",.0f") for count in (line.wins, line.losses)),
-        *chances,
-    ]
+    p, holm = ("<0.001" if p < 0.001 else shown(p, ".3f") for p in (line.p_value, line.p_holm))
+    return {
+        "method": line.Index,
+        "error": shown(line.error, ".1%"),
+        "AUC": shown(line.auc, ".3f"),
+        "log loss": shown(line.log_loss, ".3f"),
+        "cost": shown(line.cost, ".3f"),
+        "size": f"{shown(line.size, ',.0f')} {line.unit}".strip(),
+        "seconds": shown(line.seconds, ".3f"),
+        "wins": shown(line.wins, ",.0f"),
+        "losses": shown(line.losses, ",.0f"),
+        "p": p,
+        "Holm": holm,
+    }
 
 
 def summarise(
@@ -183,10 +170,5 @@ def _test_against_first(totals: dict[str, np.ndarray]) -> dict[str, dict]:
     results, holm = {}, 0.0
     for rank, (label, test) in enumerate(sorted(tests.items(), key=lambda t: t[1].p_value)):
         holm = min(1.0, max(holm, (len(tests) - rank) * test.p_value))
-        results[label] = {
-            "wins": test.wins,
-            "losses": test.losses,
-            "p_value": test.p_value,
-            "p_holm": holm,
-        }
+        results[label] = asdict(test) | {"p_value": test.p_value, "p_holm": holm}
     return results

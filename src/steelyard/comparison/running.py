@@ -51,11 +51,8 @@ def compare_classifiers(
     roles, seed = Roles(as_frame(X), y, sample_weight, groups).separated(), make_seed(random_state)
     models = make_methods(methods, n_jobs=n_jobs, random_state=seed)
     data = make_dataset(*roles[:3], n_jobs, weight_kind=weight_kind, groups=roles.groups)
-    if (
-        count_folds(cv)
-        > (n_rows := round(data.weights.sum()) if data.holds_counts else data.n_rows)
-        and cv
-    ):
+    n_rows = round(data.weights.sum()) if data.holds_counts else data.n_rows
+    if count_folds(cv) > n_rows and cv:
         raise InputError(f"{n_rows:,} rows cannot be divided into {cv:,} folds.")
     # The folds are a study's first with the same seed, so that the two can be read together.
     folds = make_folds(data, cv, int(np.random.default_rng(seed).integers(2**31)), shuffled=True)
@@ -63,9 +60,8 @@ def compare_classifiers(
     splits = [split(data, fold) for fold in testable(data, folds)]
     problem = FoldedTable(roles.X.iloc[data.positions, used], data, splits, count_threads(n_jobs))
     losses = event_losses(loss, data.classes, event)
-    return summarise(
-        problem, _run_all(problem, models, time_limit), None if loss is None else losses
-    )
+    outcomes = _run_all(problem, models, time_limit)
+    return summarise(problem, outcomes, None if loss is None else losses)
 
 
 def _run_all(
