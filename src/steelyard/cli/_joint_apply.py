@@ -8,8 +8,7 @@ import pandas as pd
 import typer
 
 from steelyard.cli._inputs import Reading
-from steelyard.cli._joint_options import parse_numbers
-from steelyard.cli._options import with_option_groups
+from steelyard.cli._options import parse_numbers, with_option_groups
 from steelyard.cli._terminal import show
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.io.writing import write_table

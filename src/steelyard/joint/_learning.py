@@ -1,6 +1,6 @@
 """Levels learned from p-values, on all cases and without each fold. A row here is a test."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +19,6 @@ _FOLD_SHARE_OF_WORK = 0.2
 _FEW_CASES = 10_000
 
 
-@dataclass(frozen=True)
-class Learned:
-    chosen: Calibrated
-    misses: int
-    even_misses: int
-    held_out_misses: int | None
-    floor: int | None
-
-
 def learn(
     p_values: np.ndarray,
     level: float,
@@ -36,7 +27,8 @@ def learn(
     effort: float,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> Learned:
+) -> tuple[Calibrated, dict[str, Any]]:
+    """The levels, and their risks under the names that `SampleSplit` gives them."""
     folds = _draw_folds(p_values.shape[1], n_folds, rng)
     budget = level * (1 + ROUNDING)
     if len(p_values) == 2:
@@ -44,21 +36,21 @@ def learn(
     else:
         found, floor = _search_all(p_values, level, folds, n_folds, effort, n_jobs)
     even = np.full(len(p_values), budget / len(p_values))
-    chosen = Calibrated(_settle(p_values, found[-1], level))
+    chosen = Calibrated(_add_margins(p_values, found[-1], level))
     if null:
         with collect_notices():
             for fold in range(n_folds):
                 found[fold] = null.improve(_without(p_values, folds, fold), found[fold]).levels
             even = null.better(p_values, even, even).levels
         chosen = null.improve(p_values, chosen.levels)
-    misses = count_misses(p_values, chosen.levels)
-    return Learned(
-        chosen,
-        misses,
-        count_misses(p_values, even),
-        count_held_out_misses(p_values, found, folds) if n_folds else None,
-        None if null else misses if floor is None else min(floor, misses),
-    )
+    misses, n_cases = count_misses(p_values, chosen.levels), len(folds)
+    fewest = misses if floor is None else min(floor, misses)
+    return chosen, {
+        "risk": misses / n_cases,
+        "even_risk": count_misses(p_values, even) / n_cases,
+        "cv_risk": count_held_out_misses(p_values, found, folds) / n_cases if n_folds else None,
+        "gap": None if null else (misses - fewest) / n_cases,
+    }
 
 
 def _draw_folds(n_cases: int, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -72,7 +64,7 @@ def _without(p_values: np.ndarray, folds: np.ndarray, fold: int) -> np.ndarray:
     return p_values.compress(folds != fold, axis=1)
 
 
-def _settle(p_values: np.ndarray, levels: np.ndarray, level: float) -> np.ndarray:
+def _add_margins(p_values: np.ndarray, levels: np.ndarray, level: float) -> np.ndarray:
     """Of the splits that reject the same cases, one that keeps clear of the sample's p-values."""
     needed = needed_levels(p_values, levels)
     if np.ptp(levels) > 0:
@@ -100,7 +92,7 @@ def _search_all(
         result = Search(cases, budget, work if fold < 0 else work * _FOLD_SHARE_OF_WORK)
         finished.append(fold)
         progress.advance("Searching for the best split", len(finished), n_folds + 1)
-        return _settle(cases, result.levels, level), result.floor
+        return _add_margins(cases, result.levels, level), result.floor
 
     whole, *parts = map_threads(search, range(-1, n_folds), n_jobs)
     return np.array([levels for levels, _ in (*parts, whole)]), whole[1]

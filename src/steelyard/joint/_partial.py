@@ -12,8 +12,15 @@ from steelyard.checks import as_list, check_level
 from steelyard.joint._designs import CountDesign, Design
 from steelyard.joint._plans import probability_text
 from steelyard.joint._priors import Prior
-from steelyard.joint._tails import average, balanced_left, best_levels, region, spend
-from steelyard.joint._two_sided import TwoSidedSplit, assess
+from steelyard.joint._two_sided import (
+    TwoSidedSplit,
+    assess,
+    average,
+    balanced_left,
+    best_levels,
+    region,
+    spend,
+)
 from steelyard.joint.statements import FALL, ODDS, RISE, Statement, combine, parse_statement
 from steelyard.joint.tests import make_design
 
@@ -170,10 +177,8 @@ def pseudo_best(
     effect lies between 0.2 and 0.6". The rest is as in `best_two_sided`.
     """
     design = make_design(test, n, sigma, null, n2)
-    sentences = as_list(statements)
-    return least_regret(
-        design, combine(map(parse_statement, sentences)), check_level(level, "The level")
-    )
+    known = combine(map(parse_statement, as_list(statements)))
+    return least_regret(design, known, check_level(level, "The level"))
 
 
 def least_regret(design: Design, known: dict[str, Statement], level: float) -> PseudoBestSplit:

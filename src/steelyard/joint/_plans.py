@@ -106,13 +106,8 @@ class Plan:
         p_values = np.where(np.isclose(p_values, levels, _SAME, 0), levels, p_values)
         reject, adjusted = self.decide(p_values).iloc[0]
         lower, upper = map(float, design.critical(*levels * (1 + _SAME)))
-        return Verdict(
-            bool(reject),
-            float(adjusted),
-            float(statistic),
-            tuple(p_values.tolist()),
-            (lower, upper),
-        )
+        tails = tuple(p_values.tolist())
+        return Verdict(bool(reject), float(adjusted), float(statistic), tails, (lower, upper))
 
     def save(self, path: PathLike) -> None:
         """Write the plan as JSON."""

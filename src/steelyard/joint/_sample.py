@@ -133,17 +133,9 @@ def best_from_sample(
     null = None
     if null_p_values is not None:
         null = NullSample(_by_test(check_p_values(null_p_values, names)[0]), level, confidence, rng)
-    found = learn(_by_test(values), level, null, n_folds, effort, rng, n_jobs)
-    levels = tuple(found.chosen.levels.tolist())
-    return SampleSplit(
-        plan=Plan(level, levels, names, calibration=found.chosen.calibration),
-        risk=found.misses / n_cases,
-        even_risk=found.even_misses / n_cases,
-        cv_risk=None if found.held_out_misses is None else found.held_out_misses / n_cases,
-        gap=None if found.floor is None else (found.misses - found.floor) / n_cases,
-        n_cases=n_cases,
-        n=n,
-    )
+    chosen, risks = learn(_by_test(values), level, null, n_folds, effort, rng, n_jobs)
+    plan = Plan(level, tuple(chosen.levels.tolist()), names, calibration=chosen.calibration)
+    return SampleSplit(plan, **risks, n_cases=n_cases, n=n)
 
 
 def _by_test(p_values: np.ndarray) -> np.ndarray:

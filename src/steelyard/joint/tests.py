@@ -94,20 +94,20 @@ class TTest(ZTest):
         SciPy's noncentral density loses its digits in the far tails, where the root is sought.
         """
         shifts = self._shifts(effects)
-        pulls = np.outer(np.sin(np.arctan2(statistics, sqrt(self.freedom))), shifts)
+        rates = np.outer(np.sin(np.arctan2(statistics, sqrt(self.freedom))), shifts)
         order = self.freedom + 1
-        return _log_chi_transform(pulls, order) - shifts**2 / 2
+        return _log_chi_transform(rates, order) - shifts**2 / 2
 
 
-def _log_chi_transform(pulls: np.ndarray, order: float) -> np.ndarray:
-    """Log of E exp(pull R), up to a constant, by the trapezoid rule around the peak in log R."""
-    log_peak = np.arcsinh(pulls / (2 * sqrt(order)))
+def _log_chi_transform(rates: np.ndarray, order: float) -> np.ndarray:
+    """Log of E exp(rate R), up to a constant, by the trapezoid rule around the peak in log R."""
+    log_peak = np.arcsinh(rates / (2 * sqrt(order)))
     peak = sqrt(order) * np.exp(log_peak)
     width = 1 / np.sqrt(order + peak**2)
     steps = width[..., None] * np.arange(-24, 8, 0.4)
     growth = np.expm1(steps)
     drop = order * (steps - growth) - (peak[..., None] * growth) ** 2 / 2
-    return order * log_peak + pulls * peak / 2 + np.log(width * np.exp(drop).sum(axis=-1))
+    return order * log_peak + rates * peak / 2 + np.log(width * np.exp(drop).sum(axis=-1))
 
 
 @dataclass(frozen=True)
