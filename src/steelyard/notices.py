@@ -93,8 +93,11 @@ WORDING = {
     "read_as_text": "Read {columns:8} as text, because beside {what} there is {examples}.",
     "labels_unused": "Kept the numbers of {columns:8}, as most of them have no label.",
     "labels_read": "Read the value labels of {columns:8}.",
-    "units_row": "Skipped a row of units under the header: {examples}. --skip-rows 0 keeps it.",
-    "dashes_row": "Skipped a row of dashes under the header. --skip-rows 0 keeps it.",
+    "subheaders": "Skipped {rows:#row} of units or labels under the header: {examples:3}. "
+    "--skip-rows sets how many.",
+    "repeated_names": "Numbered the columns with duplicate names: {columns}.",
+    "labels_shared": "Codes that share a label are one level in {columns:8}.",
+    "impossible_dates": "Read {cells:#date} outside the years 1 to 9999 as missing in {columns}.",
     "title_rows": "Skipped {rows:#row} above the header: {examples:2}.",
     "doubtful_header": "Took {examples:3} for names. If there is no header, set --header-row 0.",
     "like_missing_code": "Kept {examples} as a number in {columns:8}. If it means missing, use "

@@ -36,7 +36,7 @@ def test_only_filled_cells_of_an_ods_sheet_count(data_folder, tmp_path):
     source = data_folder / "faults/far90.ods"
     stray = b'<table:table-cell office:value-type="string"><text:p>x</text:p></table:table-cell>'
     blank = b'<table:table-cell table:style-name="red"/>'
-    assert check_extents(rewritten(source, tmp_path / "a.ods", stray, blank)) is None
+    assert check_extents(rewritten(source, tmp_path / "a.ods", stray, blank)) == {"S": []}
 
 
 def test_a_far_cell_with_only_a_colour_costs_nothing(tmp_path):

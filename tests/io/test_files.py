@@ -103,7 +103,6 @@ def test_small_files_that_mislead(read, content, expected):
         ("\n , \n", "empty"),
         ("a,b\n", "header, but no rows"),
         ("a,b\n,\n,\n", "header, but no rows"),
-        ("a,b,a\n1,2,3\n", "named 'a'"),
         (BODY, "looks like data.*--header-row"),
         (CLEAN + "1,2,5,Oslo\n", "row 5 has 4 cells"),
         ('a,b\n1,"x\n2,y\n3,z\n', "unclosed quote"),
@@ -148,7 +147,7 @@ def write_xls(frame, path):
 
 WRITERS = {
     "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
-    "ods": lambda frame, path: frame.to_excel(path, index=False),
+    "ods": lambda frame, path: frame.to_excel(path, index=False, engine="odf"),
     "xls": write_xls,
     "parquet": lambda frame, path: frame.set_axis([9, 3, 4, 1]).to_parquet(path),
     "dta": lambda frame, path: frame.to_stata(path, write_index=False),

@@ -60,6 +60,9 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None
     day_order: Annotated[str | None, option("ORDER", "Of dates: dmy, mdy or ymd.")] = None
+    first_year: Annotated[
+        int | None, option("YEAR", "The earliest that a two-digit year may mean.")
+    ] = None
     sheet: Annotated[str | None, option("NAME", "A workbook's sheet, or its number.")] = None
     encoding: Annotated[str | None, option("NAME", "Of a text file, such as cp1250.")] = None
     separator: Annotated[str | None, option("CHAR", "Between cells, such as ; or tab.")] = None

@@ -34,9 +34,12 @@ def command(
     identifiers = find_identifiers(frame, kept)
     for name, reason in identifiers.items():
         notify("will_set_aside", columns=[name], reason=reason)
-    rows = [_describe(column, column.name in identifiers) for column in make_table(frame, None)]
+    table = make_table(frame, None)
+    rows = [_describe(column, column.name in identifiers) for column in table]
     show(f"{counted(len(frame), 'row')}, {counted(len(names), 'column')}\n")
     show(format_table(["column", "kind", "gaps", "distinct", "values"], rows, left=5))
+    if labels := [[field.name, field.label] for field in table.fields if field.label]:
+        show("\n" + format_table(["column", "label"], labels, left=2))
 
 
 def _describe(column: Column, is_set_aside: bool) -> list[str]:
@@ -50,6 +53,7 @@ def _describe(column: Column, is_set_aside: bool) -> list[str]:
     else:
         spell = format_day if column.kind is Kind.DATE else "{:.10g}".format
         values = f"{spell(distinct[0])} to {spell(distinct[-1])}, median {spell(_middle(known))}"
+        values += f", in {unit}" if (unit := column.field.notation.unit) else ""
     return [column.name, kind, f"{len(column.values) - len(known):,}", f"{len(distinct):,}", values]
 
 

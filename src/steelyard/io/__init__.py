@@ -45,9 +45,10 @@ def read_table(
     categories: Names = None,
     ordered: Mapping[str, Sequence[Any] | None] | Names = None,
     fractions: Names = None,
+    first_year: int | None = None,
     fields: Sequence[Field] = (),
 ) -> pd.DataFrame:
-    """Read CSV, TSV, xlsx, xls, ods, Parquet, Stata or SPSS, as people save and type them.
+    """Read CSV, TSV, xlsx, xls, ods, Parquet, ARFF, SAS, SPSS or Stata, as people save them.
 
     Parameters
     ----------
@@ -65,6 +66,7 @@ def read_table(
     categories : columns to read as levels, even if they look like numbers.
     ordered : ordered columns, with their levels from low to high: `{"pain": ["mild", "bad"]}`.
     fractions : columns of percentages in which a bare 0.85 is 85%.
+    first_year : the earliest year that two digits may mean: with 1925, 31/01/35 is in 1935.
     fields : a model's `fields`, to read new data as the training data was read.
 
     Column names match regardless of case and stray spaces. Each decision raises a `Notice`
@@ -72,7 +74,7 @@ def read_table(
     """
     options = ReadOptions(
         *(sheet, encoding, separator, header_row, skip_rows, skip_footer, decimal, day_order),
-        *(missing, ignore, numbers, categories, ordered, fractions),
+        *(missing, ignore, numbers, categories, ordered, fractions, first_year),
     )
     return read_requested(source, Request(options, fields))
 

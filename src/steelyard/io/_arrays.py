@@ -1,5 +1,6 @@
 """Helpers for Arrow arrays that reading and writing share."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -31,10 +32,10 @@ def is_text(values: Array) -> bool:
 
 def as_text(values: Array) -> Array:
     """Any column as text. Dates are ISO, with a time of day only if some have one."""
-    try:
-        return coarsest(values).cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return pa.array([v if v is None else str(v) for v in values.to_pylist()], pa.string())
+    if not pa.types.is_duration(values.type):  # Arrow would give a bare count of its units
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            return coarsest(values).cast(pa.string())
+    return pa.array([v if v is None else str(v) for v in values.to_pylist()], pa.string())
 
 
 def coarsest(values: Array) -> Array:

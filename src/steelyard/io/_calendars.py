@@ -86,7 +86,7 @@ class Calendar:
         forms = [self._is("first", r"\d{4}"), self._is("first", r"\pL+")]
         return np.select([*forms, self._is("second", r"\pL+")], ["ymd", "mdy", "dmy"], "")
 
-    def _days(self, order: str | np.ndarray) -> np.ndarray:
+    def _days(self, order: str | np.ndarray, start: int = _FIRST_SHORT_YEAR) -> np.ndarray:
         """The dates, or NaT, with `order` for those whose form leaves it open."""
         order = np.where(self._fixed_order == "", order, self._fixed_order)
         first, second, third = self._numbers
@@ -94,7 +94,7 @@ class Calendar:
         year = np.where(year_first, first, third)
         month = np.where(month_first, first, second)
         day = np.select([year_first, month_first], [third, second], first)
-        year = np.where(year < 100, (year - _FIRST_SHORT_YEAR) % 100 + _FIRST_SHORT_YEAR, year)
+        year = np.where(year < 100, (year - start) % 100 + start, year)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (day - 1)
         real = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
@@ -136,7 +136,9 @@ class Calendar:
         day_first, month_first = self._readings
         return is_open & (day_first != month_first) & ~np.isnat(day_first) & ~np.isnat(month_first)
 
-    def moments(self, order: str | None, dotted_order: str, filled: np.ndarray) -> np.ndarray:
+    def moments(
+        self, order: str | None, dotted_order: str, first_year: int, filled: np.ndarray
+    ) -> np.ndarray:
         """Each distinct text as a moment in UTC, or NaT."""
         cells, is_open = self.cells, (self._fixed_order == "") & self.fits & filled
         doubtful = is_open & ~self._dotted & (self._readings[0] != self._readings[1])
@@ -149,10 +151,18 @@ class Calendar:
         for used in np.unique(orders[is_open]):
             example = cells.pick(is_open & (orders == used), 1)
             cells.remark("day_order", order=_WORDS[used], examples=example)
-        if (self.fits & ~self._is("first", r"\d{4}") & self._is("third", r"\d\d")).any():
-            span = f"{_FIRST_SHORT_YEAR} to {_FIRST_SHORT_YEAR + 99}"
-            cells.remark("short_years", span=span)
-        return self._days(orders) + self._time_of_day()
+        start = first_year or _FIRST_SHORT_YEAR
+        days = self._days(orders, start)
+        is_short = self.fits & filled & ~self._is("first", r"\d{4}") & self._is("third", r"\d\d?")
+        # The thirties are as likely to be births as to be dates that are due.
+        if not first_year and (thirties := is_short & (days >= np.datetime64("2030"))).any():
+            raise InputError(
+                f"Column {cells.name!r} has {cells.locate(thirties)}, whose century is in doubt. "
+                f"Give the earliest year that two digits may mean in {option('first_year')}."
+            )
+        if is_short.any():
+            cells.remark("short_years", span=f"{start} to {start + 99}")
+        return days + self._time_of_day()
 
     def _time_of_day(self) -> np.ndarray:
         hour = self._number("hour")
@@ -174,6 +184,7 @@ class DateFormat:
     dotted_order: str = "dmy"
     is_given: bool = False  # whether `order` is the user's or the model's
     disputed: str = ""
+    first_year: int = 0  # see `Notation`
 
     def apply(self, cells: Cells, calendar: Calendar | None = None) -> np.ndarray:
         calendar = calendar or Calendar(cells)
@@ -188,12 +199,14 @@ class DateFormat:
                 f"{_WORDS[self.disputed]} in training, but this file has some that are not. "
                 f"Give dmy or mdy in {option('day_order')}."
             )
-        moments = calendar.moments(order, self.dotted_order, ~is_missing)
+        moments = calendar.moments(order, self.dotted_order, self.first_year, ~is_missing)
         assumed = bool(doubtful.any()) and not (self.is_given or shown)
         cells.note(day_order=order or "", dotted_order=self.dotted_order, assumed=assumed)
+        cells.note(first_year=self.first_year)
         if (strays := np.isnat(moments) & ~is_missing).any():
             raise InputError(
                 f"Column {cells.name!r} holds dates, but has {cells.locate(strays)}. Correct the "
                 f"cell, name its text in {option('missing')}, or set --day-order."
+                + cells.layout_hint(strays)
             )
         return np.array(cells.per_row(moments, is_missing))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.errors import InputError, Note, listing, merge_notes, relay
-from steelyard.io._arrays import Array, as_text, holds_any, is_among, matching, text_bytes
+from steelyard.io._arrays import Array, as_mask, as_text, holds_any, is_among, matching, text_bytes
 from steelyard.tables.limits import MAX_CELL_CHARACTERS
 from steelyard.tables.notation import Notation
 
@@ -39,6 +39,7 @@ MEASUREMENT_MISSING_MARKERS = MISSING_MARKERS.union(
     {"-", "--", "---", "–", "—", ".", "..", "missing", "Missing", "MISSING"}
 )
 _SAMPLE = 1_000
+_EDGE_ROWS = 5
 
 
 @dataclass(eq=False)
@@ -83,7 +84,9 @@ class Cells:
         data = text_bytes(texts).to_pybytes()
         if b"\0" in data:  # the padding of fixed-width exports
             texts = pc.utf8_trim(texts, "\0 ")
-        if b"'" in data:  # the apostrophe that keeps a spreadsheet from running text
+        if b"'" in data and (matching(texts, "'[^']*'|") | is_among(texts, MISSING_MARKERS)).all():
+            texts = pc.utf8_trim(texts, "' ")
+        elif b"'" in data:  # the apostrophe that keeps a spreadsheet from running text
             texts = pc.replace_substring_regex(texts, r"^'([=+\-@])", r"\1")
         if b"\xcc" in data:  # how loose accents start in UTF-8
             texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()])
@@ -135,6 +138,14 @@ class Cells:
         first = int(np.argmax(mask))
         row = self.first_row + pc.index(self.rows, self.typed[first]).as_py() + 1
         return f"{listing([self.texts[first].as_py()])} in data row {row:,}"
+
+    def layout_hint(self, strays: np.ndarray) -> str:
+        """Advice for cells that do not fit their column, if they are all at one end of it."""
+        rows = np.flatnonzero(as_mask(pc.is_in(self.rows, self.typed.filter(strays))))
+        if self.first_row + rows[-1] < _EDGE_ROWS:
+            return " If the row is part of the header, set --skip-rows or --header-row."
+        is_last = len(self.rows) - rows[0] <= _EDGE_ROWS
+        return " If the row is a note under the table, set --skip-footer." * int(is_last)
 
 
 def notify_remarks(columns: Iterable[Cells]) -> None:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from steelyard.errors import InputError, listing, notify
 from steelyard.io._arrays import holds_any
 from steelyard.io._cells import lazy
-from steelyard.io._layout import find_layout, top_rows
+from steelyard.io._layout import could_be_names, find_layout, top_rows
 from steelyard.io._separators import choose_separator
 from steelyard.io.options import ReadOptions, option
 from steelyard.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES
@@ -42,13 +42,25 @@ class DelimitedText:
         between = re.escape(self.separator)
         self._padded_quotes = bool(re.search(rf'{between} +"[^"]|[^"]" +({between}|\r|\n)', text))
         rows, ends = self._split_top(text, top_rows(options))
+        if options.header_row != 0 and self._has_row_names(rows, text):
+            rows[0].insert(0, "")
         self.layout = layout = find_layout(rows, options)
         ends = [0, *ends]
         self._start = start + len(text[: ends[min(layout.first_row, len(rows))]].encode())
-        self._n_named = len(layout.names)
+        self._names, self._n_named = layout.names, len(layout.names)
         lengths = Counter(len(row) for row in rows[layout.first_row :] if row)
         self._width = max([self._n_named, *(length for length, _ in lengths.most_common(1))])
-        self._names = layout.names
+
+    def _has_row_names(self, rows: list[list[str]], text: str) -> bool:
+        """R writes a name before each row, and nothing above those in the header."""
+        below = list(filter(None, rows[1:]))
+        if not below or any(len(row) != len(rows[0]) + 1 for row in below):
+            return False
+        # Unless R's quotes are there, the extra comma may be a decimal one, or the row a title.
+        is_likely = self.separator != "," or re.match(r'".*[\r\n]+"', text)
+        is_likely = is_likely and (len(rows[0]) > 1 or below[0][0].isdecimal())
+        are_names = len({row[0] for row in below}) == len(below) and any(r[-1] for r in below)
+        return bool(is_likely and are_names and not could_be_names(below[0], below[1:], []))
 
     @lazy
     def _has_quotes(self) -> bool:

@@ -3,13 +3,15 @@
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 from xml.parsers import expat
 
 from steelyard.errors import InputError
 from steelyard.tables.limits import MAX_SHEET_CELLS, MAX_SPAN_PER_FILLED_CELL, SMALL_SHEET_CELLS
+
+Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners, from 0
 
 _STATED_CORNER = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
@@ -21,15 +23,21 @@ class _Extent:
     rows: int = 0
     columns: int = 0
     filled: int = 0
+    name: str = ""
+    merged: list[Range] = field(default_factory=list)
 
     def add(self, row: int, column: int, filled: int = 1) -> None:
         self.rows, self.columns = max(self.rows, row), max(self.columns, column)
         self.filled += filled
 
 
-def check_extents(path: Path) -> None:
-    """One stray cell in a far corner would make a small file fill the memory."""
-    for sheet in _extents(path) if zipfile.is_zipfile(path) else ():
+def check_extents(path: Path) -> dict[str, list[Range]]:
+    """One stray cell in a far corner would make a small file fill the memory.
+
+    Returns the merged cells of each ods sheet, which the library does not give.
+    """
+    sheets = list(_extents(path)) if zipfile.is_zipfile(path) else []
+    for sheet in sheets:
         allowed = max(SMALL_SHEET_CELLS, MAX_SPAN_PER_FILLED_CELL * sheet.filled)
         if sheet.rows * sheet.columns > (limit := min(allowed, MAX_SHEET_CELLS)):
             from xlsxwriter.utility import xl_col_to_name
@@ -39,6 +47,7 @@ def check_extents(path: Path) -> None:
                 f"the limit of {limit:,} cells for one with {sheet.filled:,} filled. "
                 "Clear stray cells, or save it as CSV."
             )
+    return {sheet.name: sheet.merged for sheet in sheets if sheet.name}
 
 
 def _extents(path: Path) -> Iterator[_Extent]:
@@ -80,10 +89,12 @@ def _ods_extents(xml: IO[bytes]) -> list[_Extent]:
             column += int(attributes.get("table:number-columns-repeated", 1))
             if any("value" in name or "formula" in name for name in attributes):
                 sheets[-1].add(row, column)
+            if (height := int(attributes.get("table:number-rows-spanned", 1))) > 1:
+                sheets[-1].merged.append(((row - 1, column - 1), (row + height - 2, column - 1)))
         elif tag == "table:table-row":
             row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
         elif tag == "table:table":
-            sheets.append(_Extent())
+            sheets.append(_Extent(name=attributes.get("table:name", "")))
             row = 0
 
     parser = expat.ParserCreate()

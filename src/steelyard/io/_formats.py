@@ -88,6 +88,9 @@ class Survey:
         """What the text stands for; `None` if the file stores another type."""
         if not is_text(self.cells.values):
             return None
+        if choices := self.numerals.choices:
+            self.cells.remark("codes_kept", examples=choices[:1])
+            return Kind.CATEGORY
         if self.numerals.plain and not self.is_all_dashes:
             return Kind.NUMBER
         if self.calendar.plain is not None:
@@ -189,9 +192,9 @@ class Conventions:
         return replace(format, decimal=mark, assume_point=mark == ".", is_strict=True)
 
     def dates(self, survey: Survey) -> DateFormat:
-        if given := self._options.day_order:
-            return DateFormat(given, given, is_given=True)
-        return DateFormat(_only(survey.calendar.orders or self._orders))
+        given, first_year = self._options.day_order, self._options.first_year or 0
+        order = given or _only(survey.calendar.orders or self._orders)
+        return DateFormat(order, given or "dmy", bool(given), first_year=first_year)
 
     def known_dates(self, survey: Survey, trained: Notation) -> DateFormat:
         """01/02/2024 is read as in training or refused, likewise."""
@@ -227,7 +230,8 @@ class Conventions:
         if field.kind.has_levels:
             return known_text(field.levels)
         if field.kind is Kind.DATE:
-            return self.known_dates(survey, trained)
+            first_year = self._options.first_year or trained.first_year
+            return replace(self.known_dates(survey, trained), first_year=first_year)
         return self.known_numbers(survey, trained, self.numbers(survey))
 
     def decide_labels(self, survey: Survey) -> Format:

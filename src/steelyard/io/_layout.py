@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from unicodedata import normalize
 
-from steelyard.errors import InputError, listing, notify
+from steelyard.errors import InputError, listing, loosely, notify
 from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS
 from steelyard.io.options import ReadOptions, option
 from steelyard.tables.dataset import check_width
@@ -19,6 +19,8 @@ _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d\s.,:/'-]*([eE][+-]?\d+)?\s?[%)�
 # Data, even if carelessly typed, as "<5" or "about 8" are. Units such as 10^9/L or m2 are not.
 _QUANTITY = re.compile(r"(?!.*[=^*×])(.*[^\w/])?\d[^/]*|\d+/\d.*", re.DOTALL)
 _SAMPLED_COLUMNS = 200
+_LONGEST_QUANTITY = 24
+_MOST_SUBHEADERS = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Layout:
     names: list[str]  # "" for a column without one
     first_row: int  # of the data, from 0
     has_title: bool = False
-    units: tuple[str, ...] = ()  # the row that is skipped under the header
+    subheader: Sequence[str] = ()  # the first row that is skipped under the header
 
 
 def find_layout(top: Rows, options: ReadOptions) -> Layout:
@@ -41,14 +43,19 @@ def find_layout(top: Rows, options: ReadOptions) -> Layout:
     header = options.header_row - 1 if options.header_row else _find_header(rows)
     if header >= len(top) or not any(cell.strip() for cell in top[header]):
         raise InputError(f"Row {header + 1} is empty, so it cannot be the header.")
+    is_stacked = options.header_row is None and header > 0 and _is_lower_half(rows, header)
+    header -= is_stacked
     if options.header_row is None:
-        _check_is_header(rows[header], rows[header + 1 :], header)
-        _notify_title(rows[:header])
+        if not is_stacked:
+            _check_is_header(rows[header], rows[header + 1 :], header)
+        if titles := [cell for row in rows[:header] for cell in row if cell]:
+            notify("title_rows", rows=header, examples=titles)
     skipped = options.skip_rows
     if skipped is None:
-        skipped = _count_units_rows(rows[header + 1 :], options.known_words)
-    units = tuple(top[header + 1]) if skipped and header + 1 < len(top) else ()
-    return Layout(tidy_names(top[header]), header + 1 + skipped, header > 0, units)
+        skipped = _count_subheaders(rows[header], rows[header + 1 :], is_stacked, options)
+    under = [cell.strip() for row in top[header + 1 :][: min(skipped, 1)] for cell in row]
+    names = tidy_names(_spread_names(top[header], under))
+    return Layout(names, header + 1 + skipped, header > 0, under)
 
 
 def top_rows(options: ReadOptions) -> int:
@@ -56,13 +63,32 @@ def top_rows(options: ReadOptions) -> int:
 
 
 def tidy_names(cells: Sequence[str]) -> list[str]:
-    names = [normalize("NFC", re.sub(r"\s*\n\s*|^'(?=[=+@-])", " ", c).strip()) for c in cells]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(
-            f"The header has duplicate names: more than one column is named {listing(repeated)}. "
-            f"Rename them or, if the header is another row, give it in {option('header_row')}."
-        )
+    """Each of a repeated name is numbered, so that none is taken for the only one."""
+    texts = (re.sub(r"\s*\n\s*|^'([^']+)'$|^'(?=[=+@-])", _inner, c.strip()) for c in cells)
+    names = [normalize("NFC", text).strip() for text in texts]
+    counts, last = Counter(names), Counter[str]()
+    for position, name in enumerate(names):
+        while name and counts[name] > 1 and names[position] in counts:
+            last[name] += 1
+            names[position] = f"{name} ({last[name]})"
+    if last:
+        notify("repeated_names", columns=last)
     return names
+
+
+def _inner(match: re.Match[str]) -> str:
+    return match[1] or " "
+
+
+def _spread_names(names: Sequence[str], under: Sequence[str]) -> list[str]:
+    """A name that spans several columns, as a survey's question does, joins each one's own."""
+    pairs = [(name.strip(), own) for name, own in zip_longest(names, under, fillvalue="")]
+    spread, question = [], ""
+    for (name, own), (next_name, next_own) in pairwise([*pairs, ("", "")]):
+        question = name or question
+        is_part = own and (not name or (next_own and not next_name))
+        spread.append(" - ".join(filter(None, [question, own])) if is_part else name)
+    return spread
 
 
 def is_value(cell: str) -> bool:
@@ -97,7 +123,7 @@ def _find_header(rows: Rows) -> int:
     header = next((n for n, count in enumerate(filled) if 2 * count > width), 0)
     for later in range(header + 1, min(header + 20, len(rows) - 1)):
         above, below = rows[header + 1 : later], rows[later + 1 :]
-        if filled[later] > filled[header] and _could_be_names(rows[later], below, above):
+        if filled[later] > filled[header] and could_be_names(rows[later], below, above):
             header = later
     return header
 
@@ -112,11 +138,20 @@ def _find_lone_header(rows: Rows) -> int | None:
     return above[-1] if _holds_values([cells[n] for n in words[len(above) :]]) else None
 
 
+def _is_lower_half(rows: Rows, header: int) -> bool:
+    """Whether the row needs the one above it, to name all its columns or to tell them apart."""
+    upper, lower = list(filter(None, rows[header - 1])), list(filter(None, rows[header]))
+    if len(upper) < 2 or any(map(is_value, upper + lower)):
+        return False
+    fills_in = any(a and not b for a, b in zip(rows[header - 1], rows[header], strict=False))
+    return (fills_in and len(upper) > 2) or len(set(lower)) < len(lower)
+
+
 def _is_comment(row: Sequence[str], last: Sequence[str]) -> bool:
     return bool(row) and row[0].startswith("#") and len(row) != len(last) and row is not last
 
 
-def _could_be_names(row: Sequence[str], below: Rows, above: Rows) -> bool:
+def could_be_names(row: Sequence[str], below: Rows, above: Rows) -> bool:
     """Whether a row is words that head columns of numbers, or of other words that recur."""
     named = [(cell, _column(below, n)) for n, cell in enumerate(row) if cell]
     if any(is_value(c) or c in MEASUREMENT_MISSING_MARKERS or c in column for c, column in named):
@@ -130,7 +165,7 @@ def _check_is_header(row: Sequence[str], below: Rows, position: int) -> None:
     below = [other for other in below if other != row]
     values = [cell for cell in row if is_value(cell)]
     words = [c in _column(below, n) for n, c in enumerate(row) if c and not is_value(c)]
-    recur = 2 * sum(words) > len(words) and len(words) + len(values) > 1
+    recur = any(words) if values else 2 * sum(words) > len(words) > 1
     is_numbered = len(values) >= max(1, len(words))
     if recur or (is_numbered and not _are_numbered_names(values, words)):
         raise InputError(
@@ -145,33 +180,52 @@ def _are_numbered_names(values: list[str], words: list[bool]) -> bool:
     """Years, dates, item numbers and wavelengths can head columns, and then they rise."""
     if len(values) < 3 and not words:
         return values == ["0", "1"][: len(values)]
-    keys = [(len(value), value) for value in values]
-    return all(a < b for a, b in pairwise(keys)) or all(len(value) == 4 for value in values)
+    if len(values) < 6 and any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values):
+        return False  # so few measurements may rise by chance
+    rise = all(a < b for a, b in pairwise((len(value), value) for value in values))
+    return rise or all(re.fullmatch(r"(1[89]|2[01])\d\d", value) for value in values)
 
 
-def _notify_title(above: Rows) -> None:
-    if texts := [cell for row in above for cell in row if cell]:
-        notify("title_rows", rows=len(above), examples=texts)
+def _count_subheaders(names: Sequence[str], rows: Rows, count: int, options: ReadOptions) -> int:
+    """How many rows under the header are unlike the data: units, questions, types or dashes."""
+    spanned = {n + step for n, name in enumerate(names) if not name for step in (-1, 0)}
+    while count < min(_MOST_SUBHEADERS, len(rows) - 2) and len(row := rows[count]) > 1:
+        is_dashes = any(row) and not "".join(row).strip("-–—=_")
+        if not (is_dashes or _is_subheader(rows, count, spanned, options.known_words)):
+            break
+        count += 1
+    if count:
+        notify("subheaders", rows=count, examples=filter(None, rows[0]))
+    return int(count)
 
 
-def _count_units_rows(rows: Rows, known_words: frozenset[str]) -> int:
-    """1 if the first row has words over the columns of numbers, and is like no other row."""
-    if len(rows) < 3 or len(rows[0]) < 2:
-        return 0
-    cells = {
-        n: cell
-        for n, cell in enumerate(rows[0])
-        if cell and cell not in MEASUREMENT_MISSING_MARKERS
-    }
-    if any(rows[0]) and not "".join(rows[0]).strip("-–—=_"):
-        notify("dashes_row")
-        return 1
-    if any(cell in known_words or _QUANTITY.fullmatch(cell) for cell in cells.values()):
-        return 0
-    below = {n: _column(rows[1:], n) for n in cells}
-    units = [cell for n, cell in cells.items() if _holds_values(below[n])]
-    enough = len(units) >= 2 or len(units) == len(cells) == 1
-    if not enough or any(cell in below[n] for n, cell in cells.items()):
-        return 0
-    notify("units_row", examples=units)
-    return 1
+def _is_subheader(rows: Rows, at: int, spanned: set[int], known_words: frozenset[str]) -> bool:
+    """Whether none of a row's cells is like its column, and enough of them are clearly unlike."""
+    cells = {n: c for n, c in enumerate(rows[at]) if c and c not in MEASUREMENT_MISSING_MARKERS}
+    data = rows[max(at + 1, min(_MOST_SUBHEADERS, len(rows) - 2)) :]
+    n_over_values, over_levels = 0, []
+    for n, cell in cells.items():
+        is_quantity = len(cell) <= _LONGEST_QUANTITY and _QUANTITY.fullmatch(cell)
+        if is_quantity and (n not in spanned or is_value(cell)):
+            return False
+        column, seen = _column(data, n), set(map(loosely, _column(rows[at + 1 :], n)))
+        if n in spanned and seen <= {loosely(cell)}:
+            continue  # a box to tick is headed by the one word that it holds
+        if cell in known_words or loosely(cell) in seen:
+            return False
+        if _holds_values(column):
+            n_over_values += 1
+        elif 2 * len(set(column)) < len(column):
+            over_levels.append(cell)
+        elif len(cell) <= _LONGEST_QUANTITY and _shape(cell) in set(map(_shape, column)) - {"a"}:
+            return False  # one more of a column of codes
+    if n_over_values >= 2 or n_over_values == len(cells) == 1:
+        return True
+    # A case may have a rare level or two, but not the same one twice, nor rare ones alone.
+    n_unlike = n_over_values + len(over_levels)
+    is_repeated = len(set(over_levels)) < len(over_levels)
+    return is_repeated or n_unlike == len(cells) >= (1 if at else 3)
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"\D+", "a", cell))

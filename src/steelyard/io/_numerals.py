@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.errors import InputError, listing
-from steelyard.io._arrays import as_mask, extract, holds_any, matching
+from steelyard.io._arrays import as_mask, extract, holds_any, is_among, matching
 from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, Cells, lazy
 from steelyard.io._plain import CODE, Plain, read_plain
 from steelyard.io.options import option
@@ -32,9 +32,9 @@ _WITH_MARK = {
 }
 # The mark may set off either decimals or thousands.
 _DOUBTFUL = r"[1-9]\d{0,2}[.,]\d{3}"
-_HEADER_HINT = " If the cell is the column's name, give its row in --header-row."
 _UNLIKE_TRAINING = ", and this file is not written as the training data was"
 _TOO_LONG = 1e15
+_ROWS_SAMPLED = 1_000
 _LIKELY_CODES = (-99_999, -9_999, -999, -99, 999, 9_999, 99_999)
 
 
@@ -87,6 +87,23 @@ class Numerals:
         if self.plain or not (doubtful := self.spelled.doubtful).any():
             return False
         return bool(matching(self.cells.texts, r".*,\d00\D*")[doubtful].all())
+
+    @lazy
+    def choices(self) -> list[str]:
+        """Cells such as 1,3, if the column lists the boxes that were ticked, judging by its top."""
+        if self.plain and self.plain.mark != ",":
+            return []
+        texts = self.cells.rows[:_ROWS_SAMPLED].unique().drop_null()
+        texts = texts.filter(~is_among(texts, MEASUREMENT_MISSING_MARKERS))
+        if not matching(texts, r"[1-9]\d?(,[1-9]\d?)*").all():
+            return []
+        lists = {text: list(map(int, text.split(","))) for text in texts.to_pylist()}
+        if any(ticks != sorted(set(ticks)) for ticks in lists.values()):
+            return []
+        # A box that is ticked after another is mostly ticked first too. Halves are no boxes.
+        first, later = {t[0] for t in lists.values()}, {n for t in lists.values() for n in t[1:]}
+        are_boxes = later != {5} and 3 * len(later & first) >= 2 * len(later)
+        return [text for text in lists if "," in text] if are_boxes else []
 
     @property
     def codes(self) -> np.ndarray:
@@ -147,7 +164,7 @@ class NumberFormat:
                 f"Column {cells.name!r} holds numbers, but has {cells.locate(strays)}. Correct the "
                 f"cell, or name its text in {option('missing')}. To blank all such cells, name the "
                 "column in --numbers; to keep them as levels, in --categories."
-                + (_HEADER_HINT if strays[0] and strays.sum() == 1 and not cells.first_row else "")
+                + cells.layout_hint(strays)
             )
         is_missing = is_missing | strays
         units = numerals.units
@@ -163,6 +180,12 @@ class NumberFormat:
             cells.note(unit=units[0])
         if not (is_bare := (spelled.units == "") & ~is_missing).any():
             cells.note(fractions=False)
+        shares = is_bare & (spelled.values != 0) & (np.abs(spelled.values) <= 1)
+        if units == ["%"] and self.percent is None and shares.any():
+            raise InputError(
+                f"Column {cells.name!r} has % signs, but also {cells.locate(shares)}. If a bare "
+                f"0.5 is 50%, name the column in {option('fractions')}; if 0.5%, in --numbers."
+            )
         thousands = self._find_thousands(cells, numerals, spelled.doubtful & ~is_missing)
         values = np.where(thousands, np.round(spelled.values * 1000), spelled.values)
         if self.fractions:

@@ -135,7 +135,7 @@ def _cut_footer(batch: pa.Table, skip_footer: int | None, keep_cases: bool) -> p
         batch = batch[: max(0, len(batch) - skip_footer)]
         return batch[: _n_rows_to_last_filled(batch)] if skip_footer else batch
     labels: list[str] = []
-    while len(batch) > 2 and len(labels) < _FOOTER_ROWS and (label := _footer_label(batch)):
+    while len(batch) > 2 and len(labels) < _FOOTER_ROWS and (label := _footer_label(batch, labels)):
         if keep_cases and _could_be_case(batch):
             break
         labels.insert(0, label)
@@ -157,7 +157,7 @@ def _could_be_case(batch: pa.Table) -> bool:
     return bool(others) or not (is_apart or matching(texts, _MARKED_NOTE)[-1])
 
 
-def _footer_label(batch: pa.Table) -> str | None:
+def _footer_label(batch: pa.Table, notes_below: list[str]) -> str | None:
     """The first text of the last row, if that row holds totals or a note."""
     cells = {n: values[-1].as_py() for n, values in enumerate(batch.columns)}
     filled = {n: str(cell).strip() for n, cell in cells.items() if str(cell or "").strip()}
@@ -172,6 +172,11 @@ def _footer_label(batch: pa.Table) -> str | None:
     if is_total and (totals := matching(texts, _TOTAL))[-1] and not totals[:-3].any():
         return label
     if is_note and position == 0 and not is_value(label):
-        notes, rest = matching(texts, _NOTE), _is_blank(batch[1][-_ROWS_COMPARED:])
+        notes = matching(texts, _NOTE + r"|\pL+ \pL+" * bool(notes_below))
+        rest = _is_blank(batch[1][-_ROWS_COMPARED:])
         return label if notes[-1] and not (notes & ~rest).any() else None
+    # An indented note: only words, which start under numbers, beside a column that is never blank.
+    is_indented = position > 0 and _is_blank(batch[0][-_ROWS_COMPARED:]).sum() == 1
+    if is_indented and " " in label and not re.search(r"\d", "".join(filled.values())):
+        return label if matching(texts, r"[-\d.,]+").mean() > 0.8 else None
     return None

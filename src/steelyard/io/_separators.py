@@ -9,6 +9,7 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 _SNIFFED_CHARACTERS = 20_000
 _SNIFFED_LINES = 60
 _NO_SEPARATOR = "\x1f"
+_QUOTED = "qqq"  # stands for any quoted cell
 
 
 def choose_separator(text: str, given: str | None) -> str:
@@ -37,7 +38,7 @@ def _detect_separator(text: str) -> str:
 
 def _sample_lines(text: str) -> list[str]:
     # Quoted cells say nothing of the separator, and a sample could end inside one.
-    unquoted = re.sub(r'(?<![^,;\t| \r\n])"[^"]*(""[^"]*)*"', "x", text)
+    unquoted = re.sub(r'(?<![^,;\t| \r\n])"[^"]*(""[^"]*)*"', _QUOTED, text)
     lines = re.split(r"[\r\n]+", unquoted, maxsplit=_SNIFFED_LINES)[:_SNIFFED_LINES]
     return [line for line in lines if line.strip() and not line.startswith("# ")] or lines
 
@@ -47,7 +48,8 @@ def _candidates(lines: list[str]) -> list[str]:
     first, *rest = lines
     if rest and not re.search("[,;\t|]", first) and all(map(_is_lone_value, rest)):
         return [" " if _are_spaced(lines) else _NO_SEPARATOR]
-    steady = [s for s in "\t;|" if s in first and len({line.count(s) for line in lines}) == 1]
+    counts = {s: {line.count(s) - first.count(s) for line in rest} for s in "\t;|" if s in first}
+    steady = [s for s, more in counts.items() if more <= {0} or more == {1}]
     present = [s for s in ",;\t|" if any(s in line for line in lines)]
     return steady or present or [" " if _are_spaced(lines) else ","]
 
@@ -57,8 +59,11 @@ def _is_lone_value(line: str) -> bool:
 
 
 def _are_spaced(lines: list[str]) -> bool:
-    """Whether every line has as many words, of which the data has some numbers."""
-    rows = [line.split() for line in lines]
-    if len(rows) < 3 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
+    """Whether every line has as many words, of which the data has some numbers or quotes."""
+    header, *rows = (line.split() for line in lines)
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
         return False
-    return any(map(is_value, rows[1]))
+    has_row_names = all(row[0].isdecimal() or row[0] == _QUOTED for row in rows)
+    is_short = has_row_names and (len(header) > 1 or header == [_QUOTED])
+    fits = len(rows[0]) - len(header) in (0, is_short)
+    return fits and any(is_value(word) or word == _QUOTED for word in rows[0])

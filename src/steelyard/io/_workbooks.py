@@ -1,14 +1,17 @@
 """A sheet of an xlsx, xls or ods workbook, as one batch."""
 
 import re
+import shutil
 import zipfile
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from python_calamine import (
+    CalamineError,
     CalamineSheet,
     CalamineWorkbook,
     CellError,
@@ -18,8 +21,8 @@ from python_calamine import (
 )
 
 from steelyard.errors import InputError, match_name, notify
-from steelyard.io._cells import Cells, notify_remarks
-from steelyard.io._extents import check_extents
+from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, Cells, notify_remarks
+from steelyard.io._extents import Range, check_extents
 from steelyard.io._layout import Layout, find_layout, top_rows
 from steelyard.io.options import ReadOptions
 from steelyard.tables.attributes import pack_notations
@@ -39,19 +42,34 @@ _PERCENT_STYLES = {
 
 
 def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
-    check_extents(path)
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
-    sheet = _choose_sheet(book, options.sheet)
+    merged_in_ods = check_extents(path)
+    sheet = _choose_sheet(_open_book(path), options.sheet)
     rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True) if sheet.height else []
     top = [list(map(level_text, _without_errors(row))) for row in rows[: top_rows(options)]]
     layout = find_layout(top, options)
-    _fill_merged_cells(sheet, rows, layout.first_row)
+    merged = merged_in_ods[sheet.name] if merged_in_ods else sheet.merged_cell_ranges
+    _fill_merged_cells(merged or (), rows, layout.first_row)
     columns = list(zip(*rows[layout.first_row :], strict=True)) or [()] * len(layout.names)
     arrays = [_as_array(_without_errors(cells)) for cells in columns]
     notify_remarks(map(_remark_errors, layout.names, arrays, columns))
     notations = dict.fromkeys(layout.names, Notation(fractions=_may_show_percentages(path)))
     return pa.table(arrays, names=layout.names, metadata=pack_notations(notations)), layout
+
+
+def _open_book(path: Path) -> CalamineWorkbook:
+    try:
+        with path.open("rb") as file:
+            return CalamineWorkbook.from_filelike(file)
+    except CalamineError:
+        if not zipfile.is_zipfile(path):
+            raise
+    # The library refuses slips in an archive's headers that spreadsheets overlook.
+    copy = BytesIO()
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            with old.open(name) as source, new.open(name, "w") as target:
+                shutil.copyfileobj(source, target)
+    return CalamineWorkbook.from_filelike(BytesIO(copy.getvalue()))
 
 
 def _may_show_percentages(path: Path) -> bool:
@@ -102,11 +120,11 @@ def _load_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
         return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[Any]], first_row: int) -> None:
+def _fill_merged_cells(merged: Sequence[Range], rows: list[list[Any]], first_row: int) -> None:
     """A cell that is merged down over several rows belongs to each of them."""
     spans = [
         (top, bottom, left)
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()
+        for (top, left), (bottom, _) in merged
         if first_row <= top < min(bottom, len(rows)) and left < len(rows[top])
     ]
     for top, bottom, column in spans:
@@ -120,6 +138,10 @@ def _as_array(cells: Sequence[Any]) -> pa.Array:
     """A column of one type keeps it. A mixed one becomes text, to be read like CSV."""
     values = [None if cell == "" else cell for cell in cells]
     types = set(map(type, values)) - {type(None)}
+    if types & {time, timedelta}:  # as text they would be levels, so markers are blanked here
+        spans = [None if v in MEASUREMENT_MISSING_MARKERS else _as_span(v) for v in values]
+        if set(map(type, spans)) <= {timedelta, type(None)}:
+            return pa.array(spans, pa.duration("us"))
     kind = next((kind for allowed, kind in _ARROW_TYPES if types and types <= allowed), None)
     if kind is None:
         texts = values if types <= {str} else [v if v is None else _as_text(v) for v in values]
@@ -128,6 +150,10 @@ def _as_array(cells: Sequence[Any]) -> pa.Array:
     if kind == pa.float64() and all(v is None or (v % 1 == 0 and abs(v) < 2**53) for v in values):
         return array.cast(pa.int64())
     return array
+
+
+def _as_span(cell: Any) -> Any:
+    return datetime.combine(date.min, cell) - datetime.min if type(cell) is time else cell
 
 
 def _as_text(cell: Any) -> str:

@@ -32,6 +32,7 @@ class ReadOptions:
     categories: Names = None
     ordered: Mapping[str, Sequence[Any] | None] | Names = None
     fractions: Names = None
+    first_year: int | None = None
     known_words: frozenset[str] = frozenset()  # a row that has one of these is a case
 
     def __post_init__(self) -> None:
@@ -40,6 +41,8 @@ class ReadOptions:
                 raise InputError(f"{option(name)} is one of {listing(choices)}, not {value!r}.")
         for name in ("header_row", "skip_rows", "skip_footer"):
             check_whole(getattr(self, name), option(name), least=0, also=[None])
+        if self.first_year not in (None, *range(1000, 9900)):
+            raise InputError(f"{option('first_year')} is a year of four digits, such as 1925.")
 
     def knowing(self, fields: Iterable[Field]) -> "ReadOptions":
         """With a model's levels and missing-value codes as the known words."""

@@ -1,6 +1,7 @@
 """Any supported file as batches of named columns, told by its content and not by its name."""
 
 import gzip
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,9 +15,10 @@ import pyarrow as pa
 
 from steelyard.errors import InputError
 from steelyard.files import PathLike
+from steelyard.io._arff import is_arff, read_arff
 from steelyard.io._decoding import as_utf8
 from steelyard.io._delimited import DelimitedText
-from steelyard.io._labelled import read_spss, read_stata
+from steelyard.io._labelled import as_label, read_package, read_stata
 from steelyard.io._layout import Layout, tidy_names
 from steelyard.io._numerals import as_unit
 from steelyard.io._rows import trim_batches
@@ -28,6 +30,12 @@ from steelyard.tables.notation import Notation
 Readable = PathLike | IO[Any]
 
 _BATCH_CELLS = 2_000_000
+_SIGNATURES = {
+    rb"\$FL[23]": ("SPSS", "sav"),
+    rb"(?s).{0,200}ASCII SPSS PORT FILE": ("SPSS", "por"),
+    rb"HEADER RECORD\*{7}LIB": ("SAS", "xport"),
+    rb"\0{12}\xc2\xea\x81\x60": ("SAS", "sas7bdat"),
+}
 
 
 @dataclass(frozen=True)
@@ -72,9 +80,9 @@ def _open_stored(path: Path, options: ReadOptions, is_dta: bool) -> Source | Non
     start = _first_bytes(path)
     if is_parquet(path):
         return Source(lambda whole: parquet_batches(path, whole))
-    if start.startswith((b"$FL2", b"$FL3")):
-        with _damage_named("SPSS"):
-            table = read_spss(path, options.encoding)
+    if found := next((kind for sign, kind in _SIGNATURES.items() if re.match(sign, start)), None):
+        with _damage_named(found[0]):
+            table = read_package(path, *found, options.encoding)
     elif start.startswith(b"<stata_dta>") or is_dta:
         with _damage_named("Stata"):
             table = read_stata(path)
@@ -87,9 +95,8 @@ def _open_typed(path: Path, options: ReadOptions, folder: Path, keep_blank_rows:
     """A file that a person may have laid out."""
 
     def trim(batches: Iterable[pa.Table], layout: Layout) -> Iterator[pa.Table]:
-        units = dict(zip(layout.names, map(as_unit, layout.units), strict=False))
         for batch in trim_batches(batches, options.skip_footer, keep_blank_rows, layout.has_title):
-            yield _with_units(batch, units) if any(units.values()) else batch
+            yield _with_subheader(batch, layout) if layout.subheader else batch
 
     if _first_bytes(path).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from steelyard.io._workbooks import read_sheet
@@ -99,14 +106,22 @@ def _open_typed(path: Path, options: ReadOptions, folder: Path, keep_blank_rows:
         return Source(lambda whole: trim([sheet], layout))
     if options.sheet is not None:
         raise InputError("The file is no workbook, so it has no sheets to choose from.")
-    text = DelimitedText(as_utf8(path, options.encoding, folder / "decoded"), options)
+    if is_arff(path := as_utf8(path, options.encoding, folder / "decoded")):
+        with _damage_named("ARFF"):
+            table = read_arff(path)
+        return Source(lambda whole: [table])
+    text = DelimitedText(path, options)
     return Source(lambda whole: trim(text.batches(whole), text.layout), text.separator)
 
 
-def _with_units(batch: pa.Table, units: dict[str, str]) -> pa.Table:
-    known = stored_notations(batch)
-    added = {name: replace(known.get(name, Notation()), unit=unit) for name, unit in units.items()}
-    return batch.replace_schema_metadata(pack_notations({**known, **added}))
+def _with_subheader(batch: pa.Table, layout: Layout) -> pa.Table:
+    """The row under the header gives units or, if it has a phrase for each column, labels."""
+    known, cells = dict(stored_notations(batch)), layout.subheader
+    are_labels = all(cells) and len(set(cells)) == len(cells) and not any(map(as_unit, cells))
+    for name, cell in zip(layout.names, cells, strict=False):
+        label = as_label(cell, name) if are_labels and " " in cell else ""
+        known[name] = replace(known.get(name, Notation()), unit=as_unit(cell), label=label)
+    return batch.replace_schema_metadata(pack_notations(known))
 
 
 def is_parquet(path: Path) -> bool:
@@ -117,7 +132,8 @@ def is_parquet(path: Path) -> bool:
 def open_parquet(path: Path) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
-    with _damage_named("Parquet"), ParquetFile(path) as file:
+    # In nanoseconds, Spark's dates after 2262 would wrap round.
+    with _damage_named("Parquet"), ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         yield file
 
 
@@ -166,7 +182,7 @@ def _damage_named(what: str) -> Iterator[None]:
 
 def _first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(16)
+        return file.read(256)
 
 
 def _as_plain_file(source: Readable, folder: Path) -> Path:

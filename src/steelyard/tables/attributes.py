@@ -58,8 +58,9 @@ def with_attributes(column: Column, codes: Sequence[str], notation: Notation | N
     column = _with_codes(column, codes)
     if notation is None:
         return column
-    if column.field.notation.precision != notation.precision:
-        notation = replace(notation, precision=column.field.notation.precision)
+    typed = column.field.notation  # what the column's type says comes first
+    if typed.unit or typed.precision != notation.precision:
+        notation = replace(notation, unit=typed.unit or notation.unit, precision=typed.precision)
     return Column(replace(column.field, notation=notation), column.values)
 
 

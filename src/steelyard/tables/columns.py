@@ -59,6 +59,11 @@ class Field:
     def __hash__(self) -> int:
         return hash(self.name)  # hashing every level would make conditions slow as keys
 
+    @property
+    def label(self) -> str:
+        """The column's variable label, or "" if its file gave none."""
+        return self.notation.label
+
     @cached_property
     def level_codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}

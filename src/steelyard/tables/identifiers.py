@@ -24,6 +24,9 @@ _PERSON = re.compile(r"(pat|patient|case|subj|subject|participant|respondent|per
 _REPEATED_NAME = re.compile(
     rf"(.* )?({_ID_WORD.pattern})( .*)?|{_PERSON.pattern} ?(id|no|nr|num|number|code|name|#)?"
 )
+# An unnamed first column may be row names or a measurement, and a bare "number" may be a count.
+_DOUBTFUL_NAME = re.compile(r"column 1|unnamed: 0|num|number", re.IGNORECASE)
+_TOO_MANY_TO_DIFFER = 50
 _FEWEST_REPEATED, _MOST_ROWS_EACH = 10, 20
 _KEPT = "steelyard.keep"
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|[#№]")
@@ -105,6 +108,7 @@ def has_identifier_name(name: str) -> bool:
     words = [word.lower() for word in _WORDS.findall(name)]
     return bool(words) and bool(
         _ID_NAME.fullmatch(" ".join(words))
+        or _DOUBTFUL_NAME.fullmatch(name)
         or _LAST_ID_WORD.fullmatch(words[-1])
         or any(map(_ID_WORD.fullmatch, words))
     )
@@ -119,8 +123,13 @@ def _reason_of_numbers(name: str, values: np.ndarray) -> str | None:
     if not has_identifier_name(name):
         return None
     known = np.sort(values[np.isfinite(values)])
-    if len(known) >= _FEWEST_NUMBERS and np.all(known == np.floor(known)) and np.diff(known).all():
+    if len(known) < _FEWEST_NUMBERS or np.any(known % 1) or not np.diff(known).all():
+        return None
+    if not _DOUBTFUL_NAME.fullmatch(name):
         return "it has an identifier's name, and a different whole number in every row"
+    are_serial = np.all(np.diff(values) > 0) or np.ptp(known) < 2 * len(known)
+    if are_serial or len(known) >= _TOO_MANY_TO_DIFFER:
+        return "it has a different whole number in every row, like a row's name"
     return None
 
 

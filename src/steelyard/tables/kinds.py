@@ -87,7 +87,8 @@ def _is_plain_number(dtype: Any) -> bool:
 def make_column(name: str, series: pd.Series) -> Column:
     kind = decide_kind(series)
     if kind is Kind.NUMBER:
-        notation = Notation(precision="single" if _is_single(series.dtype) else "double")
+        unit = "days" if series.dtype.kind == "m" else ""
+        notation = Notation(unit, precision="single" if _is_single(series.dtype) else "double")
         return Column(Field(name, kind, notation=notation), to_floats(series))
     if kind is Kind.DATE:
         return Column(Field(name, kind), to_days(series))

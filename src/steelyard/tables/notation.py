@@ -24,7 +24,9 @@ class Notation:
     separator: str = ""  # between the cells of the file that had this decimal mark
     day_order: Literal["", "dmy", "mdy", "ymd"] = ""  # of dates such as 01/02/2024
     dotted_order: Literal["dmy", "mdy", "ymd"] = "dmy"  # of dates such as 01.02.2024
+    first_year: int = 0  # the earliest that a year of two digits may mean, if the user gave it
     precision: Literal["double", "single", "binary"] = "double"
+    label: str = ""  # what the file says that the column is, such as a survey's question
     labels: tuple[tuple[str, str], ...] = ()  # SPSS or Stata codes, each with its label
     assumed: bool = False  # neither the column nor the user settled the mark or the order
     fractions: bool = False  # from a workbook that shows percentages, and stores 85% as 0.85
