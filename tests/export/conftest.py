@@ -10,6 +10,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
 import duckdb
 import pandas as pd
@@ -18,7 +19,7 @@ import pytest
 
 from steelyard.export import to_pmml, to_python
 from steelyard.export.sql._dialects import identifier
-from tests.export.jpmml import evaluate
+from tests.export import evaluators
 from tests.tools import require
 
 SQL_TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
@@ -107,16 +108,27 @@ def postgresql():
 
 
 @pytest.fixture(scope="session")
-def pmml():
+def java():
     require("java")
     # The Java machine takes over signals and cannot be stopped, so it gets a process of its own.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as java:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), evaluators.start) as pool:
 
-        def score(kb, frame):
+        def score(evaluator, kb, frame):
             rows = [dict(zip(frame, cells, strict=True)) for cells in cells_of(frame)]
-            return pd.DataFrame(java.submit(evaluate, to_pmml(kb), rows).result())
+            results = pd.DataFrame(pool.submit(evaluator, to_pmml(kb), rows).result())
+            return results[sorted(results, key=lambda name: name == "caution")]
 
         yield score
+
+
+@pytest.fixture(scope="session")
+def jpmml(java):
+    return partial(java, evaluators.in_jpmml)
+
+
+@pytest.fixture(scope="session")
+def pypmml(java):
+    return partial(java, evaluators.in_pypmml)
 
 
 @pytest.fixture(scope="session")
@@ -140,6 +152,6 @@ def database(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["python", "sqlite", "postgresql", "duckdb", "pmml"])
+@pytest.fixture(params=["python", "sqlite", "postgresql", "duckdb", "jpmml", "pypmml"])
 def engine(request):
     return request.getfixturevalue(request.param)

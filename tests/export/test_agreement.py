@@ -84,6 +84,7 @@ def test_a_base_with_no_rules(engine):
         (("007", "10", "1.5", "-3", "0"), ["7", "7.0", "010", "1", "01.50", "-03", "00", "1e1"]),
         (("007", "10", "1.5"), [7.0, 10.0, 1.5, 1.0, None]),
         (("007", "10"), [7, 10, 100]),
+        (("[0, 5]", "a]]>b", "x & <y>"), ["[0, 5]", "a]]>b", "A]]>B", "X & <Y>", "b"]),
         (("a\rb", " c ", "d\te", "(other)"), ["a\rb", "c", " c ", "D\tE", "(other)", "new"]),
     ],
 )
@@ -124,9 +125,44 @@ def test_codes_for_a_gap_are_gaps(engine, field, gaps, known):
     assert_agrees(engine, kb, frame)
 
 
-def test_text_among_numbers_is_an_error_and_never_zero(engine):
-    with pytest.raises(Exception, match="about 8"):
-        engine(base_of(Interval(AGE, high=5)), pd.DataFrame({"age": ["3", "about 8"]}))
+def assert_refuses(request, engine, condition, cell):
+    """PyPMML has no errors: it takes the cell for missing, and names its column."""
+    kb, frame = base_of(condition), pd.DataFrame({condition.field.name: [cell]})
+    if request.node.callspec.params["engine"] == "pypmml":
+        assert engine(kb, frame)["caution"].tolist() == [condition.field.name]
+    else:
+        with pytest.raises(Exception, match=cell):
+            engine(kb, frame)
+
+
+def test_text_among_numbers_is_an_error_and_never_zero(request, engine):
+    assert_refuses(request, engine, Interval(AGE, high=5), "about 8")
+
+
+@pytest.mark.parametrize(
+    "cell", ["01/03/2024", "yesterday", "2024-02-30", "1900-02-29", "2024-03-01 24:30", "19783"]
+)
+def test_text_that_is_no_iso_date_is_an_error(request, engine, cell):
+    assert_refuses(request, engine, Interval(Field("seen", Kind.DATE), 0), cell)
+
+
+def test_every_month_and_leap_day_counts_its_days(engine):
+    days = pd.date_range("1899-12-01", "2101-01-01", periods=60).round("s").astype(str).tolist()
+    days += ["2000-02-29", "2024-02-29 12:00", "1900-03-01", "2024-12-31 23:59:59.5"]
+    kb = base_of(Graded(Field("seen", Kind.DATE), -30_000, 50_000))
+    assert_agrees(engine, kb, pd.DataFrame({"seen": days}))
+
+
+@pytest.mark.parametrize("cells", [[True, False], ["true", "false"]])
+def test_booleans_in_a_column_trained_on_ones_and_zeros(database, cells):
+    assert_agrees(database, base_of(Interval(AGE, 0.5), Gap(AGE)), pd.DataFrame({"age": cells}))
+
+
+def test_no_cut_is_lost_in_a_long_export(engine):
+    cuts = np.random.default_rng(0).uniform(10, 99, 300)
+    rules = [Rule([Interval(AGE, cut)], (0, 0.01)) for cut in cuts]
+    frame = pd.DataFrame({"age": [9.0, 50.0, 100.0]})
+    assert_agrees(engine, KnowledgeBase((0, 1), (0, -1), rules), frame)
 
 
 @pytest.mark.parametrize("includes", [True, False])

@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 from steelyard import InputError, KnowledgeBase
-from steelyard.knowledge import Gap, Interval, Levels, Rule
+from steelyard.knowledge import Gap, Graded, Interval, Levels, Rule
 from steelyard.tables import Field, Kind
 from steelyard.tables.dates import parse_day
+from tests.export.test_agreement import assert_agrees, base_of
 
-AGE = Field("age", Kind.NUMBER)
+AGE, SEEN = Field("age", Kind.NUMBER), Field("seen", Kind.DATE)
 KB = KnowledgeBase((2, 7), (0, -1), [Rule([Interval(AGE, 50)], (0, 2)), Rule([Gap(AGE)], (0, 1))])
 AGES = pd.DataFrame({"name": ["b", "a", "b"], "age": [60.0, 20.0, 60.0]})
 
@@ -64,3 +65,36 @@ def test_bad_requests_are_refused():
     with pytest.raises(InputError, match="NUL"):
         KB.to_sql("a\0b")
     assert KB.to_sql("t", "Postgres") == KB.to_sql("t", "postgresql")
+
+
+@pytest.mark.parametrize("dialect", ["postgresql", "duckdb"])
+def test_a_case_blind_collation_still_tells_genotypes_apart(request, dialect):
+    database, collation = request.getfixturevalue(dialect), "NOCASE"
+    if dialect == "postgresql":
+        collation = "blind"
+        database.connection.execute(
+            "CREATE COLLATION blind (provider=icu, locale='und-u-ks-level2', deterministic=false)"
+        )
+    else:
+        database.connection.execute("SET default_collation = 'nocase'")
+    gene = Field("gene", Kind.CATEGORY, ("AA", "Aa", "aa", "none"))
+    kb = base_of(*(Levels(gene, (level,)) for level in gene.levels), Interval(SEEN, 0), Gap(AGE))
+    frame = pd.DataFrame({"gene": [*gene.levels, "aA", "NONE"], "seen": "2024-03-01", "age": "7"})
+    assert_agrees(database, kb, frame, types=dict.fromkeys(frame, f"TEXT COLLATE {collation}"))
+
+
+@pytest.mark.parametrize("text", ["2024-03-01 01:00:00+02:00", "2024-02-29T23:00:00Z"])
+def test_an_offset_in_text_counts(database, text):
+    kb = base_of(Graded(SEEN, parse_day("2024-02-29"), parse_day("2024-03-02")))
+    expected = kb.predict_proba(pd.DataFrame({"seen": ["2024-02-29 23:00"]}))[0, 1]
+    assert database(kb, pd.DataFrame({"seen": [text]}))["p_yes"][0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("dialect", ["postgresql", "duckdb"])
+def test_a_duration_counts_in_days(request, dialect):
+    database, kb = request.getfixturevalue(dialect), base_of(Graded(AGE, 0, 2))
+    frame = pd.DataFrame({"age": ["30 hours", "90 minutes", None]})
+    expected = kb.predict_proba(frame.apply(pd.to_timedelta))[:, 1]
+    assert database(kb, frame, types={"age": "INTERVAL"})["p_yes"].tolist() == pytest.approx(
+        expected
+    )

@@ -1,11 +1,13 @@
 """PMML expressions for cells and conditions."""
 
+import re
 from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element
 
 from steelyard.export._portable import (
     CODE_PATTERN,
     SPACES_PATTERN,
+    TIME_PATTERN,
     LevelMatch,
     compares_levels,
     level_degrees,
@@ -19,7 +21,10 @@ from steelyard.tables import Field
 Operand = Element | str | float
 
 _COMPARISONS = {">=": "greaterOrEqual", ">": "greaterThan", "<": "lessThan", "<=": "lessOrEqual"}
-_SECONDS_PER_DAY = 86_400
+_DAYS = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
+_FOURTH = "0[48]|[2468][048]|[13579][26]"
+_REAL_DATE = rf"^(\d{{4}}-({_DAYS})|(\d\d({_FOURTH})|({_FOURTH})00)-02-29)({TIME_PATTERN})?$"
+_DATE_PARTS = r"^(\d+)-(\d+)-(\d+).(\d+):(\d+):([\d.]+).*"
 
 
 def element(tag: str, /, *children: Element, **attributes: str) -> Element:
@@ -40,7 +45,10 @@ def reference(name: str) -> Element:
 
 def constant(value: str | float) -> Element:
     if isinstance(value, str):
-        return with_text("Constant", value, dataType="string")
+        # A CDATA section cannot hold a carriage return, or its own end.
+        pieces = filter(None, re.split(r"(\r|(?<=]])>)", value))
+        texts = [with_text("Constant", piece, dataType="string") for piece in pieces]
+        return _joined("concat", texts) if texts else apply("trimBlanks", " ")
     return with_text("Constant", format_number(value).replace("inf", "INF"), dataType="double")
 
 
@@ -90,16 +98,33 @@ def unless_among(name: str, codes: Iterable[str | float]) -> Element:
 
 
 def full_moment(name: str) -> Element:
-    """An ISO date, with or without its time, in the one form that `dateTime` takes."""
-    with_time = apply("replace", apply("trimBlanks", reference(name)), "^(.{10})$", "$1T00:00:00")
-    return _if_known(name, apply("replace", with_time, " ", "T"))
+    """An ISO date with its time to the second. Other text is marked, so that it gives no number."""
+    text = apply("trimBlanks", reference(name))
+    with_time = apply("concat", apply("replace", text, "^(.{10})$", "$1 00:00"), ":00")
+    refused = apply("concat", "Not an ISO date: ", text)
+    return _if_known(name, apply("if", apply("matches", text, _REAL_DATE), with_time, refused))
 
 
-def days(moment: str) -> Element:
-    year = with_text("Constant", "1970", dataType="integer")
-    midnight = apply("*", apply("dateDaysSinceYear", reference(moment), year), _SECONDS_PER_DAY)
-    seconds = apply("+", midnight, apply("dateSecondsSinceMidnight", reference(moment)))
-    return _if_known(moment, apply("/", seconds, _SECONDS_PER_DAY))
+def date_part(moment: str, number: int) -> Element:
+    """From 1 for the year to 6 for the second."""
+    return _if_known(moment, apply("replace", reference(moment), _DATE_PARTS, f"${number}"))
+
+
+def days(parts: Iterable[str]) -> Element:
+    """Days since 1970 by arithmetic, as evaluators disagree on PMML's functions for dates."""
+    year, month, day, hour, minute, second = map(reference, names := list(parts))
+
+    def whole(number: Element, divisor: float) -> Element:
+        return apply("floor", apply("/", number, divisor))
+
+    # Years start in March here, so that a leap day comes last.
+    years = apply("+", year, whole(apply("-", month, 3), 12))
+    months = apply("modulo", apply("+", month, 9), 12)
+    leaps = apply("-", apply("+", whole(years, 4), whole(years, 400)), whole(years, 100))
+    in_year = whole(apply("+", apply("*", months, 153), 2), 5)
+    count = apply("sum", apply("*", years, 365), leaps, in_year, day, -719_469)
+    terms = (apply("*", *pair) for pair in ((count, 86_400), (hour, 3600), (minute, 60)))
+    return _if_known(names[0], apply("/", apply("sum", *terms, second), 86_400))
 
 
 def degree(rule: Rule, values: Mapping[str, str], matches: Mapping[Field, LevelMatch]) -> Element:

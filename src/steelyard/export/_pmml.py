@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from importlib.metadata import version
 from xml.etree.ElementTree import Element, indent, tostring
+from xml.sax.saxutils import unescape
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from steelyard.tables import Field, Kind
 
 _NAMESPACE = "http://www.dmg.org/PMML-4_4"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_CONSTANT = re.compile(r"(<Constant [^>]*>)([^<\r]{2,})")
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _LARGEST_SAFE_SCORE = 600  # exp() overflows a little above
 
 
@@ -29,13 +32,16 @@ def to_pmml(kb: KnowledgeBase) -> str:
     text = tostring(root, encoding="unicode")
     if found := _NOT_XML.search(text):
         raise InputError(f"PMML cannot hold the character {found[0]!r}, which a name or level has.")
+    # PyPMML keeps only the last piece of a constant that its parser reports in pieces, as it may
+    # any text but a CDATA section.
+    text = _CONSTANT.sub(lambda found: f"{found[1]}<![CDATA[{unescape(found[2])}]]>", text)
     # A parser would read a bare carriage return as a line feed.
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + text.replace("\r", "&#13;") + "\n"
 
 
 def _typed(data_type: str) -> dict[str, str]:
-    optypes = {"double": "continuous", "dateTime": "ordinal"}
-    return {"optype": optypes.get(data_type, "categorical"), "dataType": data_type}
+    optype = "continuous" if data_type == "double" else "categorical"
+    return {"optype": optype, "dataType": data_type}
 
 
 def _input(field: Field) -> Element:
@@ -116,8 +122,12 @@ class _Document:
         if field.kind is Kind.NUMBER:
             return name
         if field.kind is Kind.DATE:
-            moment = self._derive(f"moment({name})", "dateTime", _expressions.full_moment(name))
-            return self._derive(f"days({name})", "double", _expressions.days(moment))
+            moment = self._derive(f"moment({name})", "string", _expressions.full_moment(name))
+            parts = (
+                self._derive(f"{part}({name})", "double", _expressions.date_part(moment, number))
+                for number, part in enumerate(_DATE_PARTS, 1)
+            )
+            return self._derive(f"days({name})", "double", _expressions.days(parts))
         match = self._matches[field]
         plain = self._derive(f"plain({name})", "string", _expressions.plain_text(name, match))
         level = _expressions.level(name, plain, match)
@@ -157,10 +167,12 @@ class _Document:
             apply("if", apply("equal", reference(risk), reference(least)), at, len(risks))
             for at, risk in enumerate(risks)
         )
-        yield _output(choice, "integer", apply("min", *positions))
-        labels = {str(at): str(action) for at, action in enumerate(losses.actions)}
-        decision = _expressions.lookup(choice, labels, "string")
-        yield _output(self._prediction, "string", decision, is_final=True)
+        yield _output(choice, "double", apply("min", *positions))
+        labels = (
+            apply("if", apply("equal", reference(choice), at), str(action), "")
+            for at, action in enumerate(losses.actions)
+        )
+        yield _output(self._prediction, "string", apply("concat", "", *labels), is_final=True)
         judged = columns_judged_missing(self._kb.rules)
         names = (
             _expressions.caution(f, self._values[f.name], self._matches.get(f), f.name in judged)

@@ -19,6 +19,7 @@ from steelyard.tables.conforming import conform_values
 
 # The three groups, joined, are a code such as 007.50 without its idle zeros.
 CODE_PATTERN = r"^(-?)0*([0-9]+)(?:([.][0-9]*[1-9])0*|[.]0*)?$"
+TIME_PATTERN = "[ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
 SPACES_PATTERN = "[\\s\xa0]+"
 _LEVELS_WORTH_LISTING = 100
 

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steelyard.errors import InputError, listing
-from steelyard.export._portable import CODE_PATTERN
+from steelyard.export._portable import CODE_PATTERN, TIME_PATTERN
 from steelyard.knowledge.spelling import format_number
 
 ROW = "input_row"
+# Left to themselves, databases read 01/03/2024 by their settings, and drop an offset from UTC.
+_DAY = "^[0-9]{{4}}-[0-9][0-9]-[0-9][0-9]"
+_LOCAL = f"'{_DAY}({TIME_PATTERN})?$'"
+_ZONED = f"'{_DAY}{TIME_PATTERN}(Z|[+-][0-9][0-9](:?[0-9][0-9])?)$'"
 _WIDEST = 60  # databases limit how deep a sum may nest, and how many arguments a call takes
 
 
@@ -97,11 +101,13 @@ class SQLite(Dialect):
         "CASE WHEN typeof({x}) IN ('integer', 'real') THEN CAST({x} AS REAL)\n"
         "    WHEN {x} IS NULL OR trim({x}) = '' THEN NULL\n"
         "    WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL)\n"
+        "    WHEN {x} = 'true' THEN 1.0 WHEN {x} = 'false' THEN 0.0\n"
         "    ELSE json_extract('0', 'Not a number: ' || {x}) END"
     )
     as_days = (
         "CASE WHEN {x} IS NULL OR trim({x}) = '' THEN NULL\n"
-        "    WHEN {x} LIKE '%-%-%' AND julianday(trim({x}))\n"
+        "    WHEN date(substr(trim({x}), 1, 10), '+0 days') = substr(trim({x}), 1, 10)\n"
+        "    AND substr(trim({x}), 12, 2) < '24' AND julianday(trim({x}))\n"
         "    THEN round((julianday(trim({x})) - 2440587.5) * 86400000) / 86400000\n"
         "    ELSE json_extract('0', 'Not an ISO date: ' || {x}) END"
     )
@@ -137,11 +143,23 @@ class SQLite(Dialect):
 
 
 class PostgreSQL(Dialect):
-    as_number = "nullif(nullif(trim({x}::text), '')::float8, 'NaN')"
+    as_text = 'CAST({x} AS TEXT) COLLATE "default"'  # a column's own collation may ignore case
+    _text = f"trim({as_text})"
+    as_number = (
+        "CASE WHEN pg_typeof({x}) = 'interval'::regtype\n"
+        "    THEN extract(epoch FROM {x}::text::interval)::float8 / 86400\n"
+        f"    ELSE CASE {_text} WHEN '' THEN NULL WHEN 'true' THEN 1 WHEN 'false' THEN 0\n"
+        "    ELSE nullif({x}::text::float8, 'NaN') END END"
+    )
     as_days = (
         "(CASE WHEN pg_typeof({x}) = 'timestamptz'::regtype\n"
         "    THEN extract(epoch FROM {x}::text::timestamptz)\n"
-        "    ELSE extract(epoch FROM nullif(trim({x}::text), '')::timestamp)\n"
+        f"    WHEN pg_typeof({{x}}) IN ('date'::regtype, 'timestamp'::regtype)\n"
+        f"    OR {_text} ~ {_LOCAL}\n"
+        "    THEN extract(epoch FROM {x}::text::timestamp)\n"
+        f"    WHEN {_text} ~ {_ZONED}\n"
+        "    THEN extract(epoch FROM {x}::text::timestamptz)\n"
+        f"    WHEN {_text} <> '' THEN ('Not an ISO date: ' || {{x}})::numeric\n"
         "    END * 1000000)::float8 / 86400000000"
     )
     as_plain = r"lower(trim(regexp_replace({x}, E'[\\s\\u00a0]+', ' ', 'g')))"
@@ -163,16 +181,28 @@ class PostgreSQL(Dialect):
 
 
 class DuckDB(Dialect):
-    _unless_blank = "CASE WHEN typeof({x}) <> 'VARCHAR' OR trim({x}::VARCHAR) <> '' THEN {x} END"
-    as_binary = f"nullif(({_unless_blank})::DOUBLE, 'NaN'::DOUBLE)"
+    as_text = 'CAST({x} AS TEXT) COLLATE "binary"'
+    _text = f"trim({as_text})"
+    _double = (
+        "WHEN 'INTERVAL' THEN epoch({x}::INTERVAL) / 86400\n"
+        f"    WHEN 'VARCHAR' THEN CASE {_text} WHEN '' THEN NULL WHEN 'true' THEN 1\n"
+        "    WHEN 'false' THEN 0 ELSE {x}::DOUBLE END ELSE {x}::DOUBLE END"
+    )
+    as_binary = f"nullif(CASE typeof({{x}}) {_double}, 'NaN'::DOUBLE)"
     # By way of text, a single-precision value becomes the decimal that it stands for.
     as_number = (
-        "nullif(CASE WHEN typeof({x}) = 'FLOAT' THEN {x}::VARCHAR::DOUBLE\n"
-        f"    ELSE ({_unless_blank})::DOUBLE END, 'NaN'::DOUBLE)"
+        "nullif(CASE typeof({x}) WHEN 'FLOAT' THEN {x}::VARCHAR::DOUBLE\n"
+        f"    {_double}, 'NaN'::DOUBLE)"
     )
     as_days = (
         "CASE WHEN typeof({x}) = 'TIMESTAMP WITH TIME ZONE' THEN epoch_us({x}::TIMESTAMPTZ)\n"
-        f"    ELSE epoch_us(({_unless_blank})::TIMESTAMP) END / 86400000000e0"
+        "    WHEN typeof({x}) = 'DATE' OR typeof({x}) LIKE 'TIMESTAMP%'\n"
+        "    THEN epoch_us({x}::TIMESTAMP)\n"
+        f"    WHEN {_text} ~ {_LOCAL}\n"
+        f"    THEN epoch_us({_text}::TIMESTAMP)\n"
+        f"    WHEN {_text} ~ {_ZONED}\n"
+        f"    THEN epoch_us({_text}::TIMESTAMPTZ)\n"
+        f"    WHEN {_text} <> '' THEN error('Not an ISO date: ' || {{x}}) END / 86400000000e0"
     )
     as_plain = r"lower(trim(regexp_replace({x}, '[\s\x{{a0}}]+', ' ', 'g')))"
 
