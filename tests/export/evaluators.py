@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def start():
+    """Either library would start the machine with its own classes alone."""
     import jpype
     from pypmml import PMMLContext
     from pypmml.jvm import JPypeGateway

@@ -10,6 +10,8 @@ from steelyard.errors import InputError, notify
 from steelyard.io.options import option
 
 _SAMPLE_BYTES = 200_000
+# With the code pages of DOS and old Macs too, more short files from Windows are misread.
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 
 
 def as_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
@@ -18,11 +20,7 @@ def as_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
         with path.open("rb") as file:  # plain ASCII says nothing, and may go on for long
             blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
             sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-        if not (
-            encoding := chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)[
-                "encoding"
-            ]
-        ):
+        if not (encoding := chardet.detect(sample, encoding_era=_ERAS)["encoding"]):
             raise InputError(
                 f"The file is not a table, or is text that needs {option('encoding')}."
             )
@@ -37,9 +35,11 @@ def as_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError:
-        raise InputError(
-            f"The file is not text in {encoding}. Give its encoding in {option('encoding')}."
-        ) from None
+        raise wrong_encoding(encoding) from None
     if is_guess:
         notify("decoded", encoding=encoding)
     return scratch
+
+
+def wrong_encoding(name: str) -> InputError:
+    return InputError(f"Not all of the file is {name}. Give its encoding in {option('encoding')}.")

@@ -16,6 +16,7 @@ import pyarrow.csv
 from steelyard.errors import InputError, listing, notify
 from steelyard.io._arrays import holds_any
 from steelyard.io._cells import lazy
+from steelyard.io._decoding import wrong_encoding
 from steelyard.io._layout import could_be_names, find_layout, top_rows
 from steelyard.io._separators import choose_separator
 from steelyard.io.options import ReadOptions, option
@@ -81,8 +82,8 @@ class DelimitedText:
             for row in islice(self._reader(lines, strict=False), n_rows):
                 rows.append(row)
                 ends.append(lines.tell())
-        except csv.Error as error:
-            raise _explain(error, f"Row {len(rows) + 1:,}") from None
+        except csv.Error:
+            raise _unclosed(f"Row {len(rows) + 1:,}") from None
         return rows, ends
 
     def batches(self, whole: bool) -> Iterator[pa.Table]:
@@ -110,7 +111,6 @@ class DelimitedText:
                 column_types=dict.fromkeys(labels, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
-                check_utf8=False,
             ),
         )
         with (pa.memory_map if whole else pa.OSFile)(str(self._path)) as file:
@@ -140,8 +140,10 @@ class DelimitedText:
                 for row in filter(None, rows) if self._width > 1 else _lone_cells(rows):
                     n_rows += 1
                     yield row if len(row) == self._n_named else self._fit_row(row, n_rows)
-            except csv.Error as error:
-                raise _explain(error, f"Data row {n_rows + 1:,}") from None
+            except csv.Error:
+                raise _unclosed(f"Data row {n_rows + 1:,}") from None
+            except UnicodeError:
+                raise wrong_encoding("UTF-8") from None
 
     def _fit_row(self, row: list[str], number: int) -> list[str]:
         if any(cell.strip() for cell in row[self._n_named :]) and not row[0].startswith("#"):
@@ -198,13 +200,11 @@ def _regroup(blocks: Iterable[pa.Table], whole: bool) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _explain(error: csv.Error, row: str) -> InputError:
-    if "limit" in str(error):
-        return InputError(
-            f"{row} has an unclosed quote, or a cell of over {MAX_CELL_CHARACTERS:,} characters, "
-            "which is the limit."
-        )
-    return InputError(f'{row} has an unclosed quote. Inside a quoted cell, write " as "".')
+def _unclosed(row: str) -> InputError:
+    return InputError(
+        f"{row} has an unclosed quote, or a cell past the limit of {MAX_CELL_CHARACTERS:,} "
+        'characters. Inside a quoted cell, write " as "".'
+    )
 
 
 def _read_top(path: Path, n_lines: int) -> tuple[str, int]:
@@ -221,7 +221,10 @@ def _read_top(path: Path, n_lines: int) -> tuple[str, int]:
                 raise InputError(
                     f"A line is over {MAX_LINE_BYTES // 10**6} MB, which is the limit."
                 )
-    text = top.removeprefix(codecs.BOM_UTF8).decode()
+    try:
+        text = top.decode("utf-8-sig")
+    except UnicodeError:
+        raise wrong_encoding("UTF-8") from None
     if _NOT_A_TABLE.match(text) or len(re.findall("[\x00-\x08]", text[:1000])) > 10:
         raise InputError("The file is not a table. Save it as CSV, xlsx or Parquet.")
     return text, len(codecs.BOM_UTF8) * top.startswith(codecs.BOM_UTF8)

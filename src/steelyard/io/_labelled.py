@@ -13,7 +13,7 @@ import pyarrow as pa
 from steelyard.errors import InputError, Note, loosely, notify, relay
 from steelyard.io._arrays import from_frame
 from steelyard.io._cells import MISSING_MARKERS
-from steelyard.io.options import option
+from steelyard.io._decoding import wrong_encoding
 from steelyard.tables.attributes import pack_notations
 from steelyard.tables.kinds import level_text
 from steelyard.tables.notation import Notation
@@ -54,7 +54,7 @@ def read_package(path: Path, package: str, kind: str, encoding: str | None) -> p
         read = getattr(pyreadstat, f"read_{kind}")
         frame, about = read(str(path), disable_datetime_conversion=True, **given)
     except UnicodeError:
-        raise InputError(f"The file's text is not UTF-8. Set {option('encoding')}.") from None
+        raise wrong_encoding(encoding or "UTF-8") from None
     for name, shown in about.original_variable_types.items():
         clock = next((c for c in _CLOCKS[package] if re.match(c[0], shown or "", re.I)), None)
         if clock and frame[name].dtype.kind == "f":

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile, zip_longest
+from itertools import chain, pairwise, takewhile, zip_longest
 from unicodedata import normalize
 
 from steelyard.errors import InputError, listing, loosely, notify
@@ -20,7 +20,7 @@ _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d\s.,:/'-]*([eE][+-]?\d+)?\s?[%)�
 _QUANTITY = re.compile(r"(?!.*[=^*×])(.*[^\w/])?\d[^/]*|\d+/\d.*", re.DOTALL)
 _SAMPLED_COLUMNS = 200
 _LONGEST_QUANTITY = 24
-_MOST_SUBHEADERS = 3
+_MOST_SUBHEADERS = 4
 
 
 @dataclass(frozen=True)
@@ -189,13 +189,15 @@ def _are_numbered_names(values: list[str], words: list[bool]) -> bool:
 def _count_subheaders(names: Sequence[str], rows: Rows, count: int, options: ReadOptions) -> int:
     """How many rows under the header are unlike the data: units, questions, types or dashes."""
     spanned = {n + step for n, name in enumerate(names) if not name for step in (-1, 0)}
-    while count < min(_MOST_SUBHEADERS, len(rows) - 2) and len(row := rows[count]) > 1:
-        is_dashes = any(row) and not "".join(row).strip("-–—=_")
-        if not (is_dashes or _is_subheader(rows, count, spanned, options.known_words)):
+    for at in range(count, min(_MOST_SUBHEADERS, len(rows) - 2)):
+        if not any(row := rows[at]):
+            continue
+        is_dashes = not "".join(row).strip("-–—=_")
+        if len(row) < 2 or not (is_dashes or _is_subheader(rows, at, spanned, options.known_words)):
             break
-        count += 1
+        count = at + 1
     if count:
-        notify("subheaders", rows=count, examples=filter(None, rows[0]))
+        notify("subheaders", rows=count, examples=filter(None, chain(*rows[:count])))
     return int(count)
 
 
@@ -209,13 +211,14 @@ def _is_subheader(rows: Rows, at: int, spanned: set[int], known_words: frozenset
         if is_quantity and (n not in spanned or is_value(cell)):
             return False
         column, seen = _column(data, n), set(map(loosely, _column(rows[at + 1 :], n)))
-        if n in spanned and seen <= {loosely(cell)}:
-            continue  # a box to tick is headed by the one word that it holds
-        if cell in known_words or loosely(cell) in seen:
+        if seen == {loosely(cell)} or (n in spanned and not seen):
+            # A box to tick is headed by the one word that it holds.
+            over_levels += [cell] * (n in spanned)
+        elif cell in known_words or loosely(cell) in seen:
             return False
-        if _holds_values(column):
+        elif _holds_values(column):
             n_over_values += 1
-        elif 2 * len(set(column)) < len(column):
+        elif (at or len(set(column)) > 1) and 2 * len(set(column)) < len(column):
             over_levels.append(cell)
         elif len(cell) <= _LONGEST_QUANTITY and _shape(cell) in set(map(_shape, column)) - {"a"}:
             return False  # one more of a column of codes
