@@ -308,3 +308,18 @@ def test_a_repeated_name_is_never_taken_for_the_models_column(read):
     fields = make_table(pd.DataFrame({"fee": [1]})).fields
     frame = read(workbook({"s": [["fee", "fee", "fee (1)"], [1, 2, 3]]}), fields=fields)[0]
     assert frame.iloc[0].to_dict() == {"fee (2)": 1, "fee (3)": 2, "fee (1)": 3}
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        (
+            ",Before,,After,\nid,x,y,x,y",
+            ["id", "Before - x", "Before - y", "After - x", "After - y"],
+        ),
+        ("Site:,North\nid,x,y,x,z", ["id", "x (1)", "y", "x (2)", "z"]),
+    ],
+)
+def test_a_row_above_the_names_joins_them_only_if_it_tells_them_apart(read, top, names):
+    frame = read(top + "\n1,2,3,4,5" * 4)[0]
+    assert (list(frame), len(frame)) == (names, 4)

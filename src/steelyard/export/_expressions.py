@@ -49,7 +49,8 @@ def constant(value: str | float) -> Element:
         pieces = filter(None, re.split(r"(\r|(?<=]])>)", value))
         texts = [with_text("Constant", piece, dataType="string") for piece in pieces]
         return _joined("concat", texts) if texts else apply("trimBlanks", " ")
-    return with_text("Constant", format_number(value).replace("inf", "INF"), dataType="double")
+    # PyPMML cannot read INF.
+    return with_text("Constant", format_number(value).replace("inf", "1e999"), dataType="double")
 
 
 def apply(function: str, *operands: Operand, **attributes: str) -> Element:

@@ -86,7 +86,7 @@ def _spread_names(names: Sequence[str], under: Sequence[str]) -> list[str]:
     spread, question = [], ""
     for (name, own), (next_name, next_own) in pairwise([*pairs, ("", "")]):
         question = name or question
-        is_part = own and (not name or (next_own and not next_name))
+        is_part = own and not is_value(own) and (not name or (next_own and not next_name))
         spread.append(" - ".join(filter(None, [question, own])) if is_part else name)
     return spread
 
@@ -141,7 +141,8 @@ def _find_lone_header(rows: Rows) -> int | None:
 def _is_lower_half(rows: Rows, header: int) -> bool:
     """Whether the row needs the one above it, to name all its columns or to tell them apart."""
     upper, lower = list(filter(None, rows[header - 1])), list(filter(None, rows[header]))
-    if len(upper) < 2 or any(map(is_value, upper + lower)):
+    joined = list(filter(None, _spread_names(rows[header - 1], rows[header])))
+    if len(upper) < 2 or any(map(is_value, upper + lower)) or len(set(joined)) < len(joined):
         return False
     fills_in = any(a and not b for a, b in zip(rows[header - 1], rows[header], strict=False))
     return (fills_in and len(upper) > 2) or len(set(lower)) < len(lower)
@@ -204,21 +205,21 @@ def _count_subheaders(names: Sequence[str], rows: Rows, count: int, options: Rea
 def _is_subheader(rows: Rows, at: int, spanned: set[int], known_words: frozenset[str]) -> bool:
     """Whether none of a row's cells is like its column, and enough of them are clearly unlike."""
     cells = {n: c for n, c in enumerate(rows[at]) if c and c not in MEASUREMENT_MISSING_MARKERS}
-    data = rows[max(at + 1, min(_MOST_SUBHEADERS, len(rows) - 2)) :]
+    data = rows[max(at + 1, min(_MOST_SUBHEADERS, len(rows) - 2)) :]  # surely no subheader
     n_over_values, over_levels = 0, []
     for n, cell in cells.items():
         is_quantity = len(cell) <= _LONGEST_QUANTITY and _QUANTITY.fullmatch(cell)
         if is_quantity and (n not in spanned or is_value(cell)):
             return False
-        column, seen = _column(data, n), set(map(loosely, _column(rows[at + 1 :], n)))
+        seen = set(map(loosely, column := _column(rows[at + 1 :], n)))
         if seen == {loosely(cell)} or (n in spanned and not seen):
             # A box to tick is headed by the one word that it holds.
             over_levels += [cell] * (n in spanned)
         elif cell in known_words or loosely(cell) in seen:
             return False
-        elif _holds_values(column):
+        elif _holds_values(_column(data, n)):
             n_over_values += 1
-        elif (at or len(set(column)) > 1) and 2 * len(set(column)) < len(column):
+        elif (at or len(seen) > 1) and 2 * len(seen) < len(column):
             over_levels.append(cell)
         elif len(cell) <= _LONGEST_QUANTITY and _shape(cell) in set(map(_shape, column)) - {"a"}:
             return False  # one more of a column of codes

@@ -91,9 +91,10 @@ class Numerals:
     @lazy
     def choices(self) -> list[str]:
         """Cells such as 1,3, if the column lists the boxes that were ticked, judging by its top."""
-        if self.plain and self.plain.mark != ",":
+        top = self.cells.rows[:_ROWS_SAMPLED]
+        if (self.plain and self.plain.mark != ",") or not holds_any(top, ","):
             return []
-        texts = self.cells.rows[:_ROWS_SAMPLED].unique().drop_null()
+        texts = top.unique().drop_null()
         texts = texts.filter(~is_among(texts, MEASUREMENT_MISSING_MARKERS))
         if not matching(texts, r"[1-9]\d?(,[1-9]\d?)*").all():
             return []
