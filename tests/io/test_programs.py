@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 
 from steelyard import InputError, KnowledgeBase, RuleClassifier, read_table
 from steelyard.errors import collect_notices
+from steelyard.io.writing import write_table
 from steelyard.tables import make_table
 from tests.io.test_files import WRITERS, workbook
 
@@ -269,7 +270,7 @@ def test_dates_and_long_times(tmp_path, suffix):
     assert read_table(tmp_path / "t").iloc[0].tolist() == expected
 
 
-def test_durations_in_a_sheet_count_in_days(read, cli, tmp_path):
+def test_durations_in_a_sheet_count_in_days(tmp_path):
     frame = pd.DataFrame({"wait": [1.25, "n/a", 0.125], "n": [4, 1, 2]})
     with pd.ExcelWriter(path := tmp_path / "t.xlsx", engine="xlsxwriter") as book:
         frame.to_excel(book, index=False)
@@ -277,6 +278,8 @@ def test_durations_in_a_sheet_count_in_days(read, cli, tmp_path):
     wait = make_table(read_table(path))["wait"]
     np.testing.assert_array_equal(wait.values, [1.25, np.nan, 0.125])
     assert wait.field.notation.unit == "days"
+    write_table(read_table(path), copy := tmp_path / "copy.xlsx")
+    assert_frame_equal(read_table(copy), read_table(path))
 
 
 def test_int96_dates_after_2262(tmp_path):
@@ -323,3 +326,10 @@ def test_a_repeated_name_is_never_taken_for_the_models_column(read):
 def test_a_row_above_the_names_joins_them_only_if_it_tells_them_apart(read, top, names):
     frame = read(top + "\n1,2,3,4,5" * 4)[0]
     assert (list(frame), len(frame)) == (names, 4)
+
+
+@pytest.mark.parametrize("n_cases", [1, 2, 4])
+def test_a_survey_of_very_few(faults, read, n_cases):
+    for name, n_header in (("surveymonkey.csv", 2), ("qualtrics.csv", 3)):
+        lines = (faults / name).read_text().splitlines()
+        assert len(read("\n".join(lines[: n_header + n_cases]))[0]) == n_cases

@@ -58,7 +58,7 @@ class DelimitedText:
         if not below or any(len(row) != len(rows[0]) + 1 for row in below):
             return False
         # Unless R's quotes are there, the extra comma may be a decimal one, or the row a title.
-        is_likely = self.separator != "," or re.match(r'".*[\r\n]+"', text)
+        is_likely = self.separator != "," or bool(re.match(r'".*[\r\n]+"', text))
         is_likely = is_likely and (len(rows[0]) > 1 or below[0][0].isdecimal())
         are_names = len({row[0] for row in below}) == len(below) and any(r[-1] for r in below)
         return bool(is_likely and are_names and not could_be_names(below[0], below[1:], []))

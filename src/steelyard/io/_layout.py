@@ -190,7 +190,7 @@ def _are_numbered_names(values: list[str], words: list[bool]) -> bool:
 def _count_subheaders(names: Sequence[str], rows: Rows, count: int, options: ReadOptions) -> int:
     """How many rows under the header are unlike the data: units, questions, types or dashes."""
     spanned = {n + step for n, name in enumerate(names) if not name for step in (-1, 0)}
-    for at in range(count, min(_MOST_SUBHEADERS, len(rows) - 2)):
+    for at in range(count, min(_MOST_SUBHEADERS, len(rows) - 1)):
         if not any(row := rows[at]):
             continue
         is_dashes = not "".join(row).strip("-–—=_")
@@ -205,7 +205,8 @@ def _count_subheaders(names: Sequence[str], rows: Rows, count: int, options: Rea
 def _is_subheader(rows: Rows, at: int, spanned: set[int], known_words: frozenset[str]) -> bool:
     """Whether none of a row's cells is like its column, and enough of them are clearly unlike."""
     cells = {n: c for n, c in enumerate(rows[at]) if c and c not in MEASUREMENT_MISSING_MARKERS}
-    data = rows[max(at + 1, min(_MOST_SUBHEADERS, len(rows) - 2)) :]  # surely no subheader
+    data = rows[max(at + 1, min(_MOST_SUBHEADERS, len(rows) - 1)) :]  # surely no subheader
+    lacks_number = not rows[at][0] and _holds_values(_column(data, 0))  # which each case has
     n_over_values, over_levels = 0, []
     for n, cell in cells.items():
         is_quantity = len(cell) <= _LONGEST_QUANTITY and _QUANTITY.fullmatch(cell)
@@ -221,6 +222,8 @@ def _is_subheader(rows: Rows, at: int, spanned: set[int], known_words: frozenset
             n_over_values += 1
         elif (at or len(seen) > 1) and 2 * len(seen) < len(column):
             over_levels.append(cell)
+        elif lacks_number and rows[at].count(cell) > 1:
+            over_levels.append(cell)  # in a file that is too short for levels to recur
         elif len(cell) <= _LONGEST_QUANTITY and _shape(cell) in set(map(_shape, column)) - {"a"}:
             return False  # one more of a column of codes
     if n_over_values >= 2 or n_over_values == len(cells) == 1:

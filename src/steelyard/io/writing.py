@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -77,6 +77,7 @@ def write_sheets(sheets: Mapping[str, Frames], path: PathLike) -> None:
             str: book.add_format({"bold": True}),
             date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            timedelta: book.add_format({"num_format": "[h]:mm:ss"}),
         }
         for name, frames in sheets.items():
             taken = {sheet.name.lower() for sheet in book.worksheets()}
@@ -203,6 +204,8 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, styles: dict[type,
         sheet.write_boolean(row, column, cell)
     elif isinstance(cell, int | float) and _fits_sheet(cell):
         sheet.write_number(row, column, cell)
+    elif isinstance(cell, timedelta):
+        sheet.write_number(row, column, cell / timedelta(days=1), styles[timedelta])
     elif isinstance(cell, date) and cell.year > 1900:
         sheet.write_datetime(row, column, cell, styles.get(type(cell), styles[datetime]))
     else:
