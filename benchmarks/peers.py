@@ -86,6 +86,12 @@ def _rule_fit_probabilities(model: Any, X: np.ndarray) -> np.ndarray:
     return np.column_stack([1 - risk, risk])
 
 
+def _sirus() -> Any:
+    from sirus import SirusClassifier
+
+    return SirusClassifier(random_state=0)
+
+
 def light_gbm(n_jobs: int = 1) -> Any:
     from lightgbm import LGBMClassifier
 
@@ -104,6 +110,7 @@ PEERS = {
     "Steelyard, max_conditions=10": _rules(max_conditions=10),
     "Steelyard, max_conditions=20": _rules(max_conditions=20),
     "Steelyard, n_rules=10": _rules(n_rules=10),
+    "Steelyard, false_discovery_rate=1": _rules(false_discovery_rate=1),
     "CART": Peer(_cart, lambda model: model.best_estimator_.get_n_leaves() - 1, numbers=True),
     "FIGS": Peer(
         _figs,
@@ -114,6 +121,12 @@ PEERS = {
     "FastRiskScore, k=10": Peer(risk_score, lambda model: len(model.points_), binary_only=True),
     "RuleFit": Peer(
         rule_fit, _rule_fit_conditions, _rule_fit_probabilities, numbers=True, binary_only=True
+    ),
+    "SIRUS": Peer(
+        _sirus,
+        lambda model: sum(len(rule.conditions) for rule in model.rules_),
+        numbers=True,
+        binary_only=True,
     ),
     "logistic regression": Peer(
         lambda: make_pipeline(StandardScaler(), LogisticRegression(max_iter=1_000)), numbers=True

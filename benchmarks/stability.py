@@ -26,6 +26,12 @@ def _ours(X: pd.DataFrame, y: np.ndarray, train: np.ndarray, **settings: int) ->
     return np.reshape([r.degree(table) * r.weights[1] for r in kb.rules], (-1, len(X)))
 
 
+def _our_factors(X: pd.DataFrame, y: np.ndarray, train: np.ndarray) -> np.ndarray:
+    kb = RuleClassifier(n_jobs=1).fit(X.iloc[train], y[train]).knowledge_base_
+    table = kb.conform(X)
+    return np.reshape([factor.contributions(kb, table) for factor in kb.all_factors], (-1, len(X)))
+
+
 def _risk_score(X: pd.DataFrame, y: np.ndarray, train: np.ndarray) -> np.ndarray:
     model = risk_score().fit(X.iloc[train], y[train])
     used = np.flatnonzero(model.coef_)
@@ -46,6 +52,7 @@ def _rule_fit(X: pd.DataFrame, y: np.ndarray, train: np.ndarray) -> np.ndarray:
 # Each gives the terms' contributions to the log-odds, shape (terms, rows).
 MODELS = {
     "Steelyard": _ours,
+    "Steelyard, by factor": _our_factors,
     "Steelyard, max_conditions=10": lambda *data: _ours(*data, max_conditions=10),
     "FastRiskScore, k=10": _risk_score,
     "RuleFit": _rule_fit,
@@ -78,9 +85,11 @@ def measure(name: str, folder: Path) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    arguments = parser.parse_args()
     silence_warnings()
     with threadpool_limits(1):
-        print_table([measure(name, parser.parse_args().folder) for name in MODELS])
+        print_table([measure(name, arguments.folder) for name in arguments.models])
 
 
 if __name__ == "__main__":

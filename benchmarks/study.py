@@ -72,7 +72,7 @@ def weights(_: Path | None, n_runs: int = 300) -> None:
             hits = []
             for seed in range(n_runs):
                 given = draw(design, n_cases, np.random.default_rng(seed))
-                found = confirm_weights(kb, as_rows(given, design == "survey"))
+                found = confirm_weights(kb, as_rows(given, design == "survey")).of_rules()
                 assert found is not None
                 covers = (found["low"] <= truth) & (truth <= found["high"])
                 hits.append(covers.astype(float).where(found["low"].notna()))
