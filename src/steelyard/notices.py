@@ -33,6 +33,10 @@ WORDING = {
     "never_predicted": "Never predicted, as the rules never make it the likeliest: {examples}.",
     "missingness_predicts": "Whether {columns} is missing predicts the outcome. Check that values "
     "go missing in the same way where the rules will be used.",
+    "too_few_events": "There are too few events for a model worth having: {events:#case} outside "
+    "the largest class. With under {least}, which factors are found is largely chance.",
+    "like_special": "In {columns}, {examples} may be no point on the scale. If so, --special "
+    "(special= in Python) gives such a code a line of its own.",
     "rare_classes": "{classes:#class is/classes are} too rare to learn well, with fewer than {most}"
     " rows: {examples}.",
     "accuracy_leaves_out": "Accuracy leaves out {rows:#row} of blank or unknown class.",

@@ -57,7 +57,7 @@ def test_a_number_near_overflow_is_named(cli, data_folder):
 def test_tiny_weights_give_the_rules_of_equal_ones(cli, data_folder):
     start = "fit", data_folder / "faults/wtiny.csv", "-t", "outcome", "--no-estimate"
     tiny, plain = (cli(*start, option, "w").out for option in ("--weights", "--ignore"))
-    assert "IF " in tiny and tiny.splitlines()[2:] == plain.splitlines()[2:]
+    assert "Reference case" in tiny and tiny.splitlines()[2:] == plain.splitlines()[2:]
     counted = cli(*start, "--weights", "w", "--weight-kind", "frequency")
     assert counted.status == 2 and "only 1.6e-298 cases" in counted.err
 

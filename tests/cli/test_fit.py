@@ -25,7 +25,7 @@ def saved():
 
 @pytest.mark.parametrize("method", ["rules", "kex"])
 def test_fit_prints_the_saved_rules_and_their_error(fit, method):
-    outcome = fit(f"--method {method}")
+    outcome = fit(f"--method {method} --list-rules")
     assert outcome.status == 0 and saved().rules
     assert all(str(rule) in outcome.out for rule in saved().rules)
     for words in ("stability", "5-fold cross-validation", "gradient boosting", "Calibration"):
@@ -131,13 +131,14 @@ def test_bad_input_exits_2_and_harms_no_file(fit, tmp_path, options, message):
     assert (tmp_path / "model.json").read_text() == "an earlier model"
 
 
-def test_explain_adds_up_to_the_prediction(fit, cli):
+@pytest.mark.parametrize("view", [[], ["--list-rules"]])
+def test_explain_adds_up_to_the_prediction(fit, cli, view):
     fit("--no-estimate --event ill")
     assert cli("explain", "model.json").out.strip() == str(saved())
     risks = saved().predict_proba(read_table("clinic.csv"))[:, 0]
-    accounts = cli("explain", "model.json", "clinic.csv", "--all").out.split("Row ")[1:]
+    accounts = cli("explain", "model.json", "clinic.csv", "--all", *view).out.split("Row ")[1:]
     for account, risk in zip(accounts, risks, strict=True):
-        weights = re.findall(r"^(?:IF|Base).*?  ([-+]\d+\.\d+)", account, re.MULTILINE)
+        weights = re.findall(r"^(?!Total).*?  ([-+]\d+\.\d+)", account, re.MULTILINE)
         assert 1 / (1 + np.exp(-sum(map(float, weights)))) == pytest.approx(risk, abs=0.005)
     assert cli("explain", "model.json", "clinic.csv", "--row", 7).out.startswith("Row 7:")
     assert "first 10 of 160" in cli("explain", "model.json", "clinic.csv").err
@@ -155,7 +156,7 @@ def test_explain_with_many_classes_or_no_rules(fit, cli):
 def test_the_demo_ends_with_a_report_and_overwrites_nothing(cli, tmp_path):
     (tmp_path / "steelyard-demo.html").write_text("mine")
     outcome = cli("demo", "--folder", tmp_path)
-    assert "Wolberg" in outcome.out and "IF " in outcome.out
+    assert "Wolberg" in outcome.out and "Reference case" in outcome.out
     assert "steelyard-demo-2.html" in outcome.out.splitlines()[-1]
     assert "Wolberg" in (tmp_path / "steelyard-demo-2.html").read_text("utf-8")
     assert (tmp_path / "steelyard-demo.html").read_text() == "mine"

@@ -45,3 +45,17 @@ def test_the_null_scores_leave_no_gradient(family):
     _, y, weights = made_up_rows(family)
     gradients = measure(family, family.null_scores(np.bincount(y, weights)), y, weights)[1]
     np.testing.assert_allclose(gradients.sum(axis=0), 0, atol=1e-3)
+
+
+@every_family
+def test_expected_outcomes_give_the_mean_over_the_outcomes(family):
+    scores, y, weights = made_up_rows(family)
+    chances, statistics = (
+        family.link.predict(scores[::-1]),
+        np.zeros((200, 2 * family.n_scores + 2)),
+    )
+    statistics[:, 1:-1:2] = scores
+    loss = family.fill_statistics(statistics, y, weights, family.expected(scores[::-1]))
+    each = [measure(family, scores, 0 * y + k, weights * p) for k, p in enumerate(chances.T)]
+    assert loss == pytest.approx(sum(own[0] for own in each))
+    np.testing.assert_allclose(statistics[:, 1:-1:2] / UNIT, sum(own[1] for own in each), atol=1e-5)

@@ -1,9 +1,12 @@
 """Each kernel of the default search against plain NumPy."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from scipy.stats import chi2, chi2_contingency, kruskal
 
 from steelyard.engine.coding import make_codebooks
 from steelyard.engine.families import Classes
@@ -14,7 +17,8 @@ from steelyard.rules._layout import make_layout
 from steelyard.rules._null_test import null_p_value
 from steelyard.rules._projection import project
 from steelyard.rules._ramps import scan_ramps, width_bonus
-from steelyard.rules._shares import known_shares
+from steelyard.rules._row_kernels import count_by_class
+from steelyard.rules._score_tests import ScoreTests, find_p_values_alone
 from steelyard.rules._terms import FULL_DEGREE, GRADED, NO_HOLE, TOP, make_candidate, opposite
 from steelyard.tables import make_dataset
 
@@ -41,7 +45,7 @@ class Case:
             weight_kind="frequency",
         )
         self.training = training = rows_in_memory(self.data, rows_per_block=1100)
-        self.layout = make_layout(make_codebooks(training), {"score", "size"})
+        self.layout = make_layout(make_codebooks(training), {"score": [], "size": []})
         self.cells, self.n_scores = self.layout.cells, 1 if n_classes == 2 else n_classes
         self.rows = training.rows.map(_sums.code_block, self.layout, (), {}).map(
             _sums.FoldBlock, None
@@ -73,7 +77,7 @@ class Case:
         return conjunction_degree(conditions, self.data.table, shares)
 
     def degree(self, candidate):
-        return np.floor(self.exact_degree(candidate) * FULL_DEGREE + 0.5) / FULL_DEGREE
+        return np.floor(self.exact_degree(candidate) * FULL_DEGREE + 0.5 + 1e-9) / FULL_DEGREE
 
     def chi_square(self, q):
         share = q @ self.h / self.h.sum(axis=0)
@@ -159,14 +163,43 @@ def test_pairs_are_counted_by_popcount(case):
     np.testing.assert_array_equal(totals, case.data.class_totals)
 
 
-def test_coverage_is_counted_by_class(case):
-    rules = [case.layout.conditions_of(rule) for rule in case.model.found]
-    shares = known_shares(case.training, case.training.class_totals, rules)
-    counted = case.training.rows.map(_sums.FinalBlock, rules, shares).sum(
-        _sums.count_coverage, case.data.n_classes
+def test_cells_are_counted_by_class(case):
+    cells, data = np.arange(N_ROWS).astype(np.uint8) % 7, case.data
+    counted = count_by_class(cells, 7, data.y, data.weights, data.n_classes)
+    by_class = np.eye(data.n_classes)[data.y] * data.weights[:, None]
+    np.testing.assert_allclose(counted, np.eye(7)[cells].T @ by_class)
+
+
+def test_a_column_alone_gets_pearsons_test_or_a_test_of_trend(case):
+    data, (score, _, colour, _) = case.data, (column.as_numbers() for column in case.data.table)
+    empty = case.model.family.null_scores(data.class_totals)[None]
+    model = case.model._replace(found=case.model.found[:0], coefficients=empty)
+    problem = SimpleNamespace(
+        layout=case.layout, max_length=3, n_scores=case.n_scores, family=model.family
     )
-    by_class = np.eye(case.data.n_classes)[case.data.y] * case.data.weights[:, None]
-    np.testing.assert_allclose(counted / FULL_DEGREE, case.design @ by_class)
+    found = find_p_values_alone(case.rows, problem, _newton.measure(case.rows, model))
+    rows = np.arange(N_ROWS).repeat(data.weights.astype(int))
+    cases = pd.DataFrame({"score": score, "colour": colour, "y": data.y}).iloc[rows]
+    table = pd.crosstab(cases["colour"].to_numpy(), cases["y"].to_numpy())
+    assert found[2] == pytest.approx(chi2_contingency(table).pvalue, rel=0.1)
+    groups = (group["score"].dropna() for _, group in cases.groupby("y"))
+    assert found[0] == pytest.approx(kruskal(*groups).pvalue, rel=0.1)
+
+
+def test_a_score_test_allows_for_the_rules(case):
+    candidates, penalties = case.singles[[8, 30, 40]], np.full(4, RIDGE)
+    tests = ScoreTests(case.rows, _newton.measure(case.rows, case.model), penalties, candidates)
+    design, statistic = np.vstack([case.design, *map(case.degree, candidates)]), 0.0
+    for g, h, weights in zip(case.g.T, case.h.T, case.model.coefficients.T, strict=True):
+        gradient = design @ g - RIDGE * np.r_[weights, 0, 0, 0]
+        curvature = (design * h) @ design.T + np.diag([*penalties, 0.05, 0.05, 0.05])
+        for size, sign in (7, 1), (5, -1):
+            statistic += (
+                sign * gradient[:size] @ np.linalg.solve(curvature[:size, :size], gradient[:size])
+            )
+    share = case.model.family.free_share
+    found = chi2.isf(tests.p_value(np.eye(3), n_given=1), 2 * case.n_scores * share)
+    assert found == pytest.approx(share * statistic, rel=0.02)
 
 
 def test_a_term_and_its_opposite_divide_the_rows(case):

@@ -26,19 +26,19 @@ def counts_table(counts):
 @pytest.mark.parametrize("exposed", [[10, 20], [0, 12]])
 def test_one_rule_gives_the_odds_ratio_with_half_a_case_added(exposed):
     cases = counts_table([[30, 10], exposed])
-    found = confirm_weights(base_of(cases, {"x >= 1": (0, 1)}), cases).iloc[1]
+    found = confirm_weights(base_of(cases, {"x >= 1": (0, 1)}), cases).of_rules().iloc[1]
     (a, b), (c, d) = cells = np.array([[30, 10], exposed]) + 0.5
     error = np.sqrt(np.sum(cells.sum(axis=1) ** 2 / cells.prod(axis=1) / (cells.sum(axis=1) - 1)))
     assert found["estimate"] == pytest.approx(np.log(a * d / (b * c)), abs=1e-4)
     assert found["high"] - found["estimate"] == pytest.approx(1.96 * error, rel=1e-3)
-    other = confirm_weights(base_of(cases, {"x >= 1": (0, 1)}, event=0), cases).iloc[1]
+    other = confirm_weights(base_of(cases, {"x >= 1": (0, 1)}, event=0), cases).of_rules().iloc[1]
     assert other["estimate"] == pytest.approx(-found["estimate"])
 
 
 def test_many_classes_get_weights_about_their_mean():
     counts = np.array([[30, 10, 20], [5, 25, 10]])
     cases = counts_table(counts)
-    found = confirm_weights(base_of(cases, {"x >= 1": (0, 0, 0)}), cases)
+    found = confirm_weights(base_of(cases, {"x >= 1": (0, 0, 0)}), cases).of_rules()
     change = np.diff(np.log(counts + 0.5), axis=0)[0]
     assert found["estimate"][3:].tolist() == pytest.approx(change - change.mean(), abs=1e-4)
 
@@ -46,7 +46,7 @@ def test_many_classes_get_weights_about_their_mean():
 def test_rules_that_cannot_be_told_apart_get_no_interval():
     cases = counts_table([[30, 10], [10, 20], [5, 20]])
     rules = dict.fromkeys(["x >= 1", "x >= 2", "x >= 1.5", "x >= 9"], (0, 1))
-    found = confirm_weights(base_of(cases, rules), cases)
+    found = confirm_weights(base_of(cases, rules), cases).of_rules()
     assert found["p_value"].isna().tolist() == [False, False, True, True, True]
 
 
@@ -62,7 +62,7 @@ def test_intervals_cover_the_true_weights(design):
     kb, truth, hits = true_base(), np.array([BASE, *TRUTH.values()]), []
     for seed in range(150):
         given = draw(design, 200, np.random.default_rng(seed))
-        found = confirm_weights(kb, as_rows(given, design == "survey"))
+        found = confirm_weights(kb, as_rows(given, design == "survey")).of_rules()
         hits.append((found["low"] <= truth) & (truth <= found["high"]))
     assert 0.93 <= np.mean(hits) < 0.995
 
@@ -72,7 +72,7 @@ def test_neither_survey_weights_nor_repeated_visits_add_evidence():
     visits = np.repeat(np.arange(400), 9)
 
     def widths(given, is_survey=False):
-        found = confirm_weights(true_base(), as_rows(given, is_survey))
+        found = confirm_weights(true_base(), as_rows(given, is_survey)).of_rules()
         return (found["high"] - found["low"]).to_numpy()
 
     plain = widths(Roles(X, y))

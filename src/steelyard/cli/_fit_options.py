@@ -23,6 +23,12 @@ class RuleOptions:
         str | None, option("N", "At most so many rules. Default: auto, by folds.")
     ] = None
     max_conditions: Annotated[int | None, option("N", "At most so many conditions in all.")] = None
+    false_discovery_rate: Annotated[
+        float | None,
+        option(
+            "SHARE", "Of the factors, those that may be chance. Default: 0.05; 1 asks no evidence."
+        ),
+    ] = None
     no_graded: Annotated[
         bool, typer.Option("--no-graded", help="Allow only rules that apply fully or not at all.")
     ] = False
@@ -31,6 +37,9 @@ class RuleOptions:
         option("TEXT[ => W]", "An expert's rule; W fixes its log-odds weight."),
     ] = None
     cuts: Annotated[list[str] | None, option("COL=A,B", "The only cut points of a column.")] = None
+    special: Annotated[
+        list[str] | None, option("COL=A,B", "Codes that get their own lines, outside the curve.")
+    ] = None
     rising: Annotated[
         list[str] | None, option("COL", "The risk may only rise with this column.")
     ] = None
@@ -54,7 +63,9 @@ class RuleOptions:
             "max_conditions": self.max_conditions,
             "graded": not self.no_graded,
             "expert_rules": [_parse_rule(text) for text in self.rule or ()] or None,
-            "cuts": dict(map(_parse_cuts, self.cuts or ())) or None,
+            "cuts": _by_column(self.cuts, "--cuts", "age=50,65"),
+            "special": _by_column(self.special, "--special", "months=-7,-9"),
+            "false_discovery_rate": self.false_discovery_rate,
             "monotone": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None,
             "column_ranking": match_names(self.prefer, columns) or None,
             "time_limit": self.time_limit,
@@ -121,10 +132,13 @@ def _parse_rule(text: str) -> Any:
         raise InputError(f"After =>, --rule needs a weight such as 0.7, not {weight!r}.") from None
 
 
-def _parse_cuts(text: str) -> tuple[str, list[str]]:
-    name, equals, points = text.rpartition("=")
-    if not (equals and points.strip()):
-        raise InputError(
-            f"--cuts needs a column and its cut points, as in age=50,65, not {text!r}."
-        )
-    return name, [point.strip() for point in points.split(",")]
+def _by_column(texts: list[str] | None, option: str, example: str) -> dict[str, list[str]] | None:
+    values: dict[str, list[str]] = {}
+    for text in texts or ():
+        name, equals, points = text.rpartition("=")
+        if not (equals and points.strip()):
+            raise InputError(
+                f"{option} needs a column and its values, as in {example}, not {text!r}."
+            )
+        values.setdefault(name, []).extend(point.strip() for point in points.split(","))
+    return values or None

@@ -74,3 +74,8 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     with_groups.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_groups.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_groups
+
+
+ListRulesOption = Annotated[
+    bool, typer.Option("--list-rules", help="Show the model as IF rules, not by factor.")
+]

@@ -1,4 +1,4 @@
-"""`steelyard explain`: a model's rules, or those that apply to a row, added up by hand."""
+"""`steelyard explain`: a model, or its lines that apply to a row, added up by hand."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +8,12 @@ import pandas as pd
 import typer
 
 from steelyard.cli._inputs import Reading, read_new
-from steelyard.cli._options import with_option_groups
+from steelyard.cli._options import ListRulesOption, with_option_groups
 from steelyard.cli._terminal import format_table, show
 from steelyard.errors import InputError, notify
 from steelyard.knowledge import KnowledgeBase, printing
 from steelyard.knowledge.cautions import doubt_notes
+from steelyard.knowledge.factor_text import REFERENCE, decimals_for, title_of
 from steelyard.knowledge.spelling import format_value, quote
 from steelyard.tables import Column, Table
 
@@ -31,20 +32,22 @@ def command(
         typer.Option(metavar="N", help="A row, from 1; repeat for more. Default: the first ten."),
     ] = None,
     every_row: Annotated[bool, typer.Option("--all", help="Explain every row.")] = False,
+    list_rules: ListRulesOption = False,
     *,
     reading: Reading,
 ) -> None:
-    """Show a model's rules or, given a table, which of them apply to a row and what they add."""
+    """Show a model or, given a table, what each of its factors adds for a row."""
     kb = KnowledgeBase.load(model)
     if data is None and (row or every_row):
         raise InputError("To explain a row, name its table: steelyard explain MODEL DATA --row N")
     if data is None:
-        show(str(kb))
+        show(kb.list_rules() if list_rules else str(kb))
         return
     frame = read_new(data, kb.fields, reading)
     numbers = _choose_rows(row, every_row, len(frame))
     table = kb.conform(frame.iloc[np.array(numbers, int) - 1])
-    for at, steps in kb.explain(table).groupby("row"):
+    by = "factor" if kb.is_shown_by_factor and not list_rules else "rule"
+    for at, steps in kb.explain(table, by).groupby("row"):
         case = table.take(slice(at, at + 1))
         show(("\n" if at else "") + _describe(kb, numbers[at], case, steps))
 
@@ -63,7 +66,9 @@ def _choose_rows(wanted: list[int] | None, every_row: bool, n_rows: int) -> list
 def _describe(kb: KnowledgeBase, number: int, case: Table, steps: pd.DataFrame) -> str:
     risks = steps[[f"p_{name}" for name in kb.class_names]].to_numpy()
     shown = [kb.event] if kb.link.ratio else np.argsort(-risks[-1], kind="stable")
-    chances = (f"{quote(kb.class_names[k])} {printing.format_percent(risks[-1, k])}" for k in shown)
+    chances = (
+        f"{quote(kb.class_names[k])} is {printing.format_percent(risks[-1, k])}" for k in shown
+    )
     decision = f"{'decision' if kb.losses else 'prediction'}: {kb.decide(risks[-1:])[0]}"
     lines = [f"Row {number}: probability of {quote(kb.target)} = {', '.join(chances)}; {decision}"]
     if case.columns:
@@ -84,19 +89,26 @@ def _describe_value(column: Column) -> str:
 
 def _sum_by_hand(kb: KnowledgeBase, steps: pd.DataFrame, risks: np.ndarray) -> str:
     weights = steps[kb.link.score_names].to_numpy()
-    decimals = max(map(printing.decimals_needed, (weights, kb.scores)))
-    texts = [
-        f"IF {rule}" + (f" (applies {degree:.0%})" if degree < 1 else "")
-        for rule, degree in zip(steps["rule"], steps["degree"], strict=True)
-    ]
-    texts = [printing.BASE_RULE, *texts[1:], "Total"]
+    if "factor" in steps:
+        decimals, header = decimals_for(kb, kb.all_factors), ["factor", "value"]
+        titles = {factor.name: title_of(kb, factor) for factor in kb.all_factors}
+        pairs = zip(steps["factor"].iloc[1:], steps["value"].iloc[1:], strict=True)
+        texts = [[REFERENCE, ""], *([titles[name], value] for name, value in pairs), ["Total", ""]]
+    else:
+        decimals, header = printing.decimals_needed(kb.scores), [""]
+        rules = [
+            [f"IF {rule}" + (f" (applies {degree:.0%})" if degree < 1 else "")]
+            for rule, degree in zip(steps["rule"], steps["degree"], strict=True)
+        ]
+        texts = [[printing.BASE_RULE], *rules[1:], ["Total"]]
+    decimals = max(decimals, printing.decimals_needed(weights))
     lines = [
-        [text, *(f"{weight:+z.{decimals}f}" for weight in row)]
+        [*text, *(f"{weight:+z.{decimals}f}" for weight in row)]
         for text, row in zip(texts, [*weights, weights.sum(axis=0)], strict=True)
     ]
     if not kb.link.ratio:
-        return format_table(["", *map(quote, kb.class_names)], lines)
+        return format_table([*header, *map(quote, kb.class_names)], lines, len(header))
     odds = ["", *map(printing.format_multiplier, weights[1:, 0]), ""]
     so_far = map(printing.format_percent, [*risks, risks[-1]])
     cells = ([*line, *more] for line, *more in zip(lines, odds, so_far, strict=True))
-    return format_table(["", "weight", "odds", "risk so far"], cells)
+    return format_table([*header, "weight", "odds", "risk so far"], cells, len(header))

@@ -16,6 +16,7 @@ from steelyard.cli._inputs import DataArgument, Reading, Training, files_of, rea
 from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
+    ListRulesOption,
     LossOption,
     SeedOption,
     TargetOption,
@@ -85,6 +86,7 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Save the model, as JSON.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Write the report, as HTML.")] = None,
+    list_rules: ListRulesOption = False,
     scheduler: SchedulerOption = None,
     *,
     learning: Learning,
@@ -118,7 +120,7 @@ def command(
             study.write_report(report, command=_command_line(context))
             say(f"Wrote {report}.")
     finally:
-        _show(study)
+        _show(study, list_rules)
     if study.interrupted:
         raise typer.Exit(INTERRUPTED)
 
@@ -186,8 +188,10 @@ def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:
     )
 
 
-def _show(study: Any) -> None:
-    show(str(study))
+def _show(study: Any, list_rules: bool) -> None:
+    from steelyard.report.wording import describe
+
+    show(describe(study, list_rules))
     if (risks := getattr(study.model, "risk_table_", None)) is not None:
         show(f"\nHow the size was chosen. {_fit_kex.format_risks(risks)}")
 

@@ -38,8 +38,8 @@ def list_choices(kb: KnowledgeBase) -> dict[Field, Choices]:
     for rule in kb.rules:
         for term in terms(rule):
             used[term[0].field][term] = None
-        if len(rule.conditions) == 1 and rule.counts and sum(kb.counts):
-            covered[term[0].field][term] = sum(rule.counts) / sum(kb.counts)
+        if len(rule.conditions) == 1 and (share := kb.mean_degree(rule)) is not None:
+            covered[term[0].field][term] = share
     return {field: _choices(field, list(found), covered[field]) for field, found in used.items()}
 
 

@@ -9,7 +9,7 @@ from steelyard.consult.replies import offered_levels
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.cautions import doubt_notes, scale_note
-from steelyard.knowledge.printing import BASE_RULE, align, format_percent
+from steelyard.knowledge.printing import BASE_RULE, align, format_percent, name_classes
 from steelyard.knowledge.spelling import quote
 from steelyard.tables import Field, Kind, Table
 
@@ -46,7 +46,8 @@ def probabilities(case: Consultation) -> str:
         event = f"{quote(kb.target)} = {quote(kb.class_names[kb.event])}"
         return f"Probability of {event}: {ranges[kb.event]}"
     likeliest = np.lexsort((-outlook.low, -outlook.high))[:_MOST_LISTED]
-    shown = "; ".join(f"{quote(kb.class_names[k])} {ranges[k]}" for k in sorted(likeliest))
+    names = name_classes(kb, "{target} = {name}:")
+    shown = "; ".join(f"{names[k]} {ranges[k]}" for k in sorted(likeliest))
     return f"Probabilities{' of the likeliest' if len(ranges) > _MOST_LISTED else ''}: {shown}"
 
 

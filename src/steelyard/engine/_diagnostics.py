@@ -8,12 +8,15 @@ from steelyard.knowledge import Condition, Gap, Interval, KnowledgeBase
 from steelyard.tables import Column, Dataset
 from steelyard.tables.dataset import cross_count
 
-_RARE_CLASS_ROWS = 5
+_RARE_CLASS_ROWS, _FEWEST_EVENTS = 5, 20
 _NEAR_PERFECT = 0.95
 _ROWS_TO_JUDGE_A_LEAK = 30
 
 
 def notify_sparse_classes(training: TrainingRows) -> None:
+    totals = training.class_totals
+    if (n_events := round(totals.sum() - totals.max())) < _FEWEST_EVENTS:
+        notify("too_few_events", events=n_events, least=_FEWEST_EVENTS)
     if len(rare := training.classes[training.class_totals < _RARE_CLASS_ROWS]):
         notify("rare_classes", classes=len(rare), most=_RARE_CLASS_ROWS, examples=rare)
 

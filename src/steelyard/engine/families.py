@@ -16,6 +16,7 @@ from steelyard.kernels import kernel
 from steelyard.knowledge.links import Link, Logit, class_link
 
 UNIT = 2.0**20
+_OBSERVED = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,20 @@ class Classes:
                 np.add.reduce(scores + step, axis=1, keepdims=True) / self.n_scores * (step != 0)
             )
 
-    def fill_statistics(self, statistics: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        """The outcomes that these scores expect, which may stand in for the observed ones."""
+        return np.ascontiguousarray(self.link.predict(scores)[:, self.link.scored])
+
+    def fill_statistics(
+        self,
+        statistics: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        expected: np.ndarray = _OBSERVED,
+    ) -> float:
         """Each score stands in the place of its gradient, and gives way to it. Returns the loss."""
-        return _fill_classes(statistics, y, weights, self.link.scored[0], self.n_scores)
+        first = self.link.scored[0]
+        return _fill_classes(statistics, y, weights, expected, first, self.n_scores)
 
 
 Family = Classes
@@ -69,25 +81,30 @@ Family = Classes
 
 @kernel
 def _fill_classes(
-    statistics: np.ndarray, y: np.ndarray, weights: np.ndarray, first: int, n_scores: int
+    statistics: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    expected: np.ndarray,
+    first: int,
+    n_scores: int,
 ) -> float:
     """The classes from `first` on have scores. Beside a single one, the other class scores 0."""
     loss = 0.0
     for row in range(len(y)):
         own, label, weight = statistics[row], y[row] - first, weights[row]
-        top = 0.0 if n_scores == 1 else -np.inf
+        top, right = 0.0 if n_scores == 1 else -np.inf, 0.0
         for k in range(n_scores):
             top = max(top, own[2 * k + 1])
-        right = own[2 * label + 1] if 0 <= label < n_scores else 0.0
+            right += own[2 * k + 1] * (expected[row, k] if len(expected) else k == label)
         total = 0.0 if n_scores > 1 else 1.0 if top == 0.0 else math.exp(-top)
         for k in range(n_scores):
             own[2 * k + 1] = 1.0 if own[2 * k + 1] == top else math.exp(own[2 * k + 1] - top)
             total += own[2 * k + 1]
         own[0], squares = weight, 0.0
         for k in range(n_scores):
-            p = own[2 * k + 1] / total
-            squares += np.rint(((k == label) - p) ** 2 * UNIT)
-            own[2 * k + 1] = np.rint(np.rint(((k == label) - p) * UNIT) * weight)
+            p, outcome = own[2 * k + 1] / total, expected[row, k] if len(expected) else k == label
+            squares += np.rint(((outcome - p) ** 2 + outcome * (1 - outcome)) * UNIT)
+            own[2 * k + 1] = np.rint(np.rint((outcome - p) * UNIT) * weight)
             own[2 * k + 2] = np.rint(np.rint(p * (1 - p) * UNIT) * weight)
         own[2 * n_scores + 1] = np.rint(squares * weight)
         loss += np.rint(np.rint((math.log(total) + top - right) * UNIT) * weight)

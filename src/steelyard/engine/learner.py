@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score
 
 from steelyard.checks import check_choice, make_seed
 from steelyard.engine import _diagnostics
+from steelyard.engine._importance import find_importances
 from steelyard.engine.coding import ROWS_SURVEYED
 from steelyard.engine.dask import is_dask_table
 from steelyard.engine.estimator import TableEstimator
@@ -21,12 +22,17 @@ from steelyard.errors import InputError
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.decisions import find_event, make_losses
 from steelyard.knowledge.remembering import remember
+from steelyard.knowledge.tallies import Tally
 from steelyard.tables.evidence import WEIGHT_KINDS
 from steelyard.tables.frames import is_dask
 from steelyard.tables.identifiers import notify_identifiers
 from steelyard.tables.roles import Roles
 
-Learned = tuple[tuple[float, ...], tuple[Rule, ...]]
+
+class LearnedRules(NamedTuple):
+    base: tuple[float, ...]  # the base rule's log-weights
+    rules: tuple[Rule, ...]
+    tallies: tuple[Tally, ...] = ()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -48,8 +54,8 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
     random_state: Any = 0
 
     @abstractmethod
-    def _learn(self, training: TrainingRows) -> Learned:
-        """The base rule's log-weights, and the rules with their counts."""
+    def _learn(self, training: TrainingRows) -> LearnedRules:
+        """Search, and fit the weights."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `knowledge_base_`. Rows that share one of `groups` stay in one fold."""
@@ -78,25 +84,25 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         return training
 
     def fit_rows(
-        self, training: TrainingRows, learn: Callable[[TrainingRows], Learned] | None = None
+        self, training: TrainingRows, learn: Callable[[TrainingRows], LearnedRules] | None = None
     ) -> Self:
         _diagnostics.notify_sparse_classes(training)
         kb = self.learn_rules(training, learn)
         sample = training.sample(ROWS_SURVEYED).gather(fields=kb.fields)
         _diagnostics.notify_about_rules(kb, sample)
+        self.feature_importances_ = find_importances(kb, sample, training.class_totals)
         self.knowledge_base_ = remember(kb, training.extremes(kb.fields), sample)
         return self
 
     def learn_rules(
-        self, training: TrainingRows, learn: Callable[[TrainingRows], Learned] | None = None
+        self, training: TrainingRows, learn: Callable[[TrainingRows], LearnedRules] | None = None
     ) -> KnowledgeBase:
         """The bare rules, which is all that a fold needs."""
         empty, folds = (
             self._empty_base(training),
             make_folds(training, self.cv, make_seed(self.random_state)),
         )
-        base, rules = (learn or self._learn)(replace(training, folds=folds))
-        return replace(empty, base=base, rules=rules)
+        return replace(empty, **(learn or self._learn)(replace(training, folds=folds))._asdict())
 
     def _rows_sampled(self, n_columns: int, n_classes: int) -> int:
         """The size of the sample that `_learn` asks for."""
@@ -147,6 +153,11 @@ class RuleLearner(ClassifierMixin, TableEstimator, ABC):
         """Probabilities, shape (rows, classes). Only the columns that the rules use are needed."""
         data = self._check_input(X)
         return self.knowledge_base_.predict_proba(data)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The summed weights: the log-odds of `classes_[1]` or, of many, a score for each class."""
+        data = self._check_input(X)
+        return self.knowledge_base_.decision_function(data)
 
     def cautions(self, X: Any) -> np.ndarray:
         """For each row, the columns whose value is unusual, unseen or unknown; or empty text."""

@@ -145,7 +145,7 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
         return is_seldom_needed, order[line.conditions[0].field], is_for_unknown
 
     kept = sorted((line for line in lines if any(line.weights)), key=place)
-    return PointsCard(kb, replace(kb, base=tuple(base), rules=tuple(kept)), unit)
+    return PointsCard(kb, replace(kb, base=tuple(base), rules=tuple(kept), tallies=()), unit)
 
 
 def _if_unknown(rule: Rule) -> Iterator[Rule]:
@@ -181,7 +181,7 @@ def _curves(kb: KnowledgeBase, weights: list[np.ndarray]) -> list[Curve]:
 
 def _share(kb: KnowledgeBase, rule: Rule) -> float:
     """The share of the training rows that a rule covers; a half if that was not saved."""
-    return min(sum(rule.counts) / sum(kb.counts), 1) if rule.counts and sum(kb.counts) else 0.5
+    return 0.5 if (share := kb.mean_degree(rule)) is None else share
 
 
 def _whole(weights: np.ndarray, unit: float) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.discretize import DEFAULT_DISCRETIZER, KexBins, make_discretizer
-from steelyard.engine.learner import Learned, RuleLearner
+from steelyard.engine.learner import LearnedRules, RuleLearner
 from steelyard.engine.training import TrainingRows
 from steelyard.errors import InputError, notify
 from steelyard.kex import _options as options
@@ -69,7 +69,7 @@ class KexClassifier(RuleLearner):
     criterion: str = "brier"
     callback: Callable[[pd.DataFrame], Any] | None = None
 
-    def _learn(self, training: TrainingRows) -> Learned:
+    def _learn(self, training: TrainingRows) -> LearnedRules:
         criterion = options.pick(self.criterion, options.CRITERIA, "criterion")
         grid, settings = self._plan(training)
         coded, self.interrupted_ = code_rows(training), False
@@ -87,7 +87,7 @@ class KexClassifier(RuleLearner):
             coded, None, terms, settings, self.max_length_, [self.alpha_], self.n_features_
         )
         bases.notify_narrowed()
-        return tuple(bases.base), bases.spell(0, coded.codebooks)
+        return LearnedRules(tuple(bases.base), bases.spell(0, coded.codebooks))
 
     def _plan(self, training: TrainingRows) -> tuple[risk.Grid, Settings]:
         preset = options.pick(self.preset, options.PRESETS, "preset")

@@ -1,16 +1,20 @@
 """The knowledge base: a base rule and a list of weighted rules."""
 
+import html
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from steelyard.checks import check_choice
 from steelyard.files import PathLike, write_text
 from steelyard.knowledge import _explaining, _storage, cautions, printing
 from steelyard.knowledge._parsing import parse_conditions
 from steelyard.knowledge._scoring import Scorer, score_lazily
 from steelyard.knowledge.conditions import Condition
+from steelyard.knowledge.factor_text import factor_tables
+from steelyard.knowledge.factors import Factor, factors_frame, find_factors
 from steelyard.knowledge.model import RuleModel
 from steelyard.outputs import find_output
 from steelyard.tables import Table
@@ -56,9 +60,37 @@ class KnowledgeBase(RuleModel):
             return score_lazily(lambda part: self.decide(self._probabilities(part)), X, self.fields)
         return self.decide(self.predict_proba(X))
 
-    def explain(self, X: Any) -> pd.DataFrame:
-        """For each row, a line per rule that applies, with its weight and the running total."""
-        return _explaining.explain(self, X)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The summed weights: the log-odds of the second class or, of many, a score for each."""
+        if is_dask(X):
+            return score_lazily(self.decision_function, X, self.fields)
+        weights = self.link.weights(self._scorer.scores(self.conform(X)))
+        return weights[:, 1] - weights[:, 0] if len(self.classes) == 2 else weights
+
+    def explain(self, X: Any, by: str = "rule") -> pd.DataFrame:
+        """For each row, a line per "rule" or "factor" that applies, with the running total."""
+        if check_choice(by, "by", ("rule", "factor")) == "rule":
+            return _explaining.explain(self, X)
+        return _explaining.explain_by_factor(self, self.all_factors, X)
+
+    @cached_property
+    def all_factors(self) -> list[Factor]:
+        return find_factors(self)
+
+    @property
+    def is_shown_by_factor(self) -> bool:
+        return bool(self.tallies and self.rules)
+
+    def factors(self) -> pd.DataFrame:
+        """Each factor's disjoint lines, with their `weight` against its first, `rows` and `events`.
+
+        Along a line that slopes, the weight runs from `start_weight` to `weight`.
+        """
+        return factors_frame(self, self.all_factors)
+
+    def list_rules(self) -> str:
+        """The same model as a list of IF rules."""
+        return printing.format_rules(self)
 
     def to_frame(self) -> pd.DataFrame:
         """The rules as a table, with the base rule first."""
@@ -88,7 +120,19 @@ class KnowledgeBase(RuleModel):
         return _storage.read(cls, path)
 
     def __repr__(self) -> str:
-        return printing.format_rules(self)
+        if not self.is_shown_by_factor:
+            return self.list_rules()
+        tables = factor_tables(self, self.all_factors)
+        parts = [[printing.heading(self)], *tables.paragraphs, tables.legend]
+        return "\n\n".join(map("\n".join, parts))
 
     def _repr_html_(self) -> str:
-        return printing.format_html(self)
+        if not self.is_shown_by_factor:
+            header, *lines = printing.printed_table(self)
+            return printing.format_html([[printing.heading(self), *header[1:]], *lines])
+        reference, columns, joint, legend = factor_tables(self, self.all_factors)
+        texts = printing.heading(self), reference, " ".join(legend)
+        *above, below = (f"<p>{html.escape(text)}</p>" for text in texts)
+        return "\n".join(
+            [*above, *map(printing.format_html, filter(None, [columns, joint])), below]
+        )

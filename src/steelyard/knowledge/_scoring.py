@@ -53,11 +53,11 @@ class Scorer:
 
     def probabilities(self, table: Table) -> np.ndarray:
         if table.n_rows <= _ROWS_IN_CACHE:
-            return self._link.predict(self._scores(table))
+            return self._link.predict(self.scores(table))
         parts = spans(table.n_rows, _ROWS_IN_CACHE)
         return np.concatenate([self.probabilities(table.take(rows)) for rows in parts])
 
-    def _scores(self, table: Table) -> np.ndarray:
+    def scores(self, table: Table) -> np.ndarray:
         scores = np.full((table.n_rows, len(self._base)), self._base)
         holds = [c.degree(table[c.field.name]).view(np.uint8) for c in self._conditions]
         for rules, sums in self._bytes:

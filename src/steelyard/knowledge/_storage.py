@@ -11,9 +11,11 @@ from steelyard.files import PathLike
 from steelyard.knowledge._parsing import ConditionParser
 from steelyard.knowledge.conditions import Interval
 from steelyard.knowledge.decisions import Losses, make_losses
+from steelyard.knowledge.factors import usable_tallies
 from steelyard.knowledge.links import class_link
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
+from steelyard.knowledge.tallies import Tally
 from steelyard.tables import Field, Kind, Notation
 from steelyard.tables.columns import BOOLEAN_LEVELS
 from steelyard.tables.limits import MAX_MODEL_BYTES
@@ -60,6 +62,7 @@ class _Model(_Record):
     base: _BaseRule
     rules: list[_Rule]
     actions: list[_Action]
+    tallies: tuple[Tally, ...]
 
 
 def encode(kb: RuleModel) -> str:
@@ -70,6 +73,7 @@ def encode(kb: RuleModel) -> str:
         base=_BaseRule(kb.base, kb.counts),
         rules=[_Rule(r.text, r.weights, r.counts, r.expert, r.shares) for r in kb.rules],
         actions=list(map(_Action, labels[1], losses.matrix)),
+        tallies=tuple(usable_tallies(kb).values()),
     )
     document = msgspec.to_builtins(model)
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
@@ -125,6 +129,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         "link": class_link(tuple(map(str, classes))).name,
         "columns": msgspec.json.decode(msgspec.json.encode(fields)),
         "rules": [rule | {"shares": []} for rule in rules],
+        "tallies": [],
     }
 
 
@@ -139,10 +144,15 @@ def _assemble(build: type[Built], model: _Model) -> Built:
     classes, base, losses = model.classes, model.base, None
     if actions := model.actions:
         losses = make_losses([a.losses for a in actions], classes, [a.action for a in actions])
-    described = (model.target, model.inputs, base.counts, losses, model.event)
+    described = (model.target, model.inputs, base.counts, losses, model.event, model.tallies)
     kb = build(classes, base.weights, rules, *described)
     if model.link != kb.link.name:
         raise InputError(f"Its classes need the link {kb.link.name!r}, not {model.link!r}.")
+    fields = {field.name: field for field in kb.fields}
+    for tally in kb.tallies:
+        if tally.column not in fields:
+            raise InputError(f"It has a second tally of {tally.column!r}, or no rule on it.")
+        tally.check(fields.pop(tally.column), len(classes))
     return kb
 
 

@@ -40,8 +40,13 @@ class Interval:
         return tuple((sign, value) for sign, value in (lower, upper) if value is not None)
 
     @property
+    def point(self) -> float | None:
+        """The number or date, if it is the only one in range."""
+        return self.low if self.low == self.high and not self.field.kind.has_levels else None
+
+    @property
     def size(self) -> int:
-        return len(self.bounds)
+        return len(self.bounds) if self.point is None else 1
 
     def degree(self, column: Column) -> np.ndarray:
         numbers = column.as_numbers()
@@ -53,6 +58,8 @@ class Interval:
         return np.isnan(column.as_numbers())
 
     def __str__(self) -> str:
+        if self.point is not None:
+            return f"{quote(self.field.name)} is {format_value(self.field, self.point)}"
         *lower, (sign, value) = self.bounds
         text = f"{quote(self.field.name)} {sign} {format_value(self.field, value)}"
         for low_sign, low in lower:

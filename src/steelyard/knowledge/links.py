@@ -21,6 +21,7 @@ class Softmax:
     formula: ClassVar = (
         "Add each class's weights: the probabilities are in proportion to exp(total)."
     )
+    last_step: ClassVar = "The probabilities are in proportion to exp(total)."
     ratio: ClassVar[str | None] = None  # what a weight multiplies, if there is one score
 
     @property
@@ -57,6 +58,7 @@ class Logit(Softmax):
 
     name = "logit"
     formula = "Add the weights of the rules that apply: risk = 1 / (1 + exp(-total))."
+    last_step = "Then risk = 1 / (1 + exp(-total))."
     ratio = "odds"
 
     @property

@@ -11,6 +11,7 @@ from steelyard.errors import InputError
 from steelyard.knowledge.decisions import Losses, label_array, make_losses
 from steelyard.knowledge.links import Link, class_link
 from steelyard.knowledge.rules import Rule, check_counts, check_weights
+from steelyard.knowledge.tallies import Tally
 from steelyard.tables import Field, Table, conform_table
 from steelyard.tables.kinds import level_text
 
@@ -22,6 +23,7 @@ class RuleModel:
     `inputs` names every training column, so that an array's columns can be told by position.
     `counts` holds the training rows of each class. `losses`, if given, set the decision.
     `event` is the position of the class whose risk is shown, when there are two classes.
+    `tallies` count the training cases along each column. A model with them is shown by factor.
     """
 
     classes: tuple[Hashable, ...]
@@ -32,6 +34,7 @@ class RuleModel:
     counts: tuple[float, ...] = field(default=(), compare=False)
     losses: Losses | None = None
     event: int = 1
+    tallies: tuple[Tally, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         classes = tuple(c.item() if isinstance(c, np.generic) else c for c in self.classes)
@@ -77,6 +80,13 @@ class RuleModel:
     def stakes(self) -> Losses:
         """The losses that give `decide`. Without saved ones, every error costs 1."""
         return self.losses or make_losses(None, self.classes)
+
+    def mean_degree(self, rule: Rule) -> float | None:
+        """How far a rule applied to the training rows, on average, if that was saved."""
+        if rule.is_graded and rule.shares[0]:
+            return rule.shares[0]
+        total = sum(self.counts)
+        return min(sum(rule.counts) / total, 1.0) if rule.counts and total else None
 
     def conform(self, X: Any) -> Table:
         """The columns that the rules use, read as they were in training."""

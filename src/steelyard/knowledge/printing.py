@@ -23,9 +23,14 @@ def decimals_needed(weights: np.ndarray) -> int:
     for decimals in range(2, 12):
         errors = np.round(weights, decimals) - weights
         worst = np.maximum(errors, 0).sum(axis=0).max() - np.minimum(errors, 0).sum(axis=0).min()
-        if worst / 4 < _TOLERANCE_BY_HAND:  # a probability's slope is at most a quarter
+        if is_safe_by_hand(worst):
             break
     return decimals
+
+
+def is_safe_by_hand(error: float) -> bool:
+    """Of a sum of weights. A probability's slope is at most a quarter."""
+    return error / 4 < _TOLERANCE_BY_HAND
 
 
 def format_percent(probability: float) -> str:
@@ -43,6 +48,17 @@ def format_multiplier(log_odds: float) -> str:
 
 def format_rules(kb: RuleModel) -> str:
     return "\n".join([heading(kb), "", *align(printed_table(kb)), "", *legend(kb)])
+
+
+def has_bare_classes(kb: RuleModel) -> bool:
+    """Beside a figure, a class such as 1 or True means nothing without its column's name."""
+    return any(name[:1].isdigit() or name in ("True", "False") for name in kb.class_names)
+
+
+def name_classes(kb: RuleModel, bare: str) -> list[str]:
+    """`bare` is the form for such classes, as in "with {target} = {name}"."""
+    form = bare if has_bare_classes(kb) else "{name}"
+    return [form.format(target=quote(kb.target), name=quote(name)) for name in kb.class_names]
 
 
 def heading(kb: RuleModel) -> str:
@@ -104,9 +120,17 @@ def legend(kb: RuleModel) -> list[str]:
         lines.append("A graded rule adds none of its weight at its start and all of it at its end.")
     if has_shares(kb):
         lines.append("If a value is unknown, multiply the weight by its condition's share.")
-    if kb.losses:
-        lines.append("The decision is the action with the least expected loss.")
-    return lines + missing_code_lines(kb)
+    return lines + closing_lines(kb)
+
+
+def closing_lines(kb: RuleModel) -> list[str]:
+    decision = ["The decision is the action with the least expected loss."] if kb.losses else []
+    labels = [
+        f"{quote(field.name)}: {quote(field.label, frozenset())}"
+        for field in kb.fields
+        if field.label
+    ]
+    return decision + missing_code_lines(kb) + labels
 
 
 def missing_code_lines(kb: RuleModel) -> list[str]:
@@ -121,10 +145,8 @@ def missing_code_lines(kb: RuleModel) -> list[str]:
     ]
 
 
-def format_html(kb: RuleModel) -> str:
-    header, *lines = printed_table(kb)
-    table = pd.DataFrame(lines, columns=[heading(kb), *header[1:]])
-    return table.to_html(index=False, border=0, escape=True)
+def format_html(cells: Sequence[Sequence[str]]) -> str:
+    return pd.DataFrame(cells[1:], columns=cells[0]).to_html(index=False, border=0, escape=True)
 
 
 def rules_frame(kb: RuleModel) -> pd.DataFrame:

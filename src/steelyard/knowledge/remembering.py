@@ -8,6 +8,8 @@ import numpy as np
 
 from steelyard.knowledge._knowledge_base import KnowledgeBase
 from steelyard.knowledge.conditions import Levels
+from steelyard.knowledge.factors import own_conditions
+from steelyard.knowledge.tallies import Tally, place
 from steelyard.tables import Column, Dataset, Field, Kind
 from steelyard.tables.conforming import _plain_form
 
@@ -62,7 +64,21 @@ def remember(kb: KnowledgeBase, extremes: Sequence[Extremes], sample: Dataset) -
         )
         for rule in kb.rules
     )
-    return replace(kb, rules=tuple(rules))
+    tallies = (
+        _without_rare_points(kb, tally, sample.table[tally.column], cases) for tally in kb.tallies
+    )
+    return replace(kb, rules=tuple(rules), tallies=tuple(tallies))
+
+
+def _without_rare_points(
+    kb: KnowledgeBase, tally: Tally, column: Column, cases: np.ndarray
+) -> Tally:
+    """A column is listed value by value only if enough cases share each that no rule names."""
+    named = Tally.of(column.field, own_conditions(kb, column.field)).points
+    places = (place(column.field, point) for point in tally.points if point not in named)
+    if all(cases[column.values == value].sum() > FEWEST_CASES - 1e-6 for value in places):
+        return tally
+    return tally.keeping(column.field, named)
 
 
 def _levels_to_keep(field: Field, named: set[str], cases: np.ndarray) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ _LARGEST_WEIGHT = 1e6
 class Rule:
     """`weights` has a log-weight for each class; `counts`, the training rows covered in each.
 
-    A graded rule counts each row to the degree that it applies.
+    A row is covered if its values are known, and the rule applies to it at least in part.
     `shares` has the degree to which each condition holds on an unknown value; by default, 0.
     """
 

@@ -15,6 +15,10 @@ def form_model(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> dict
     return {
         "target": kb.target,
         "classes": kb.class_names,
+        "captions": [
+            f"for {kb.target} = {name}" if printing.has_bare_classes(kb) else name
+            for name in kb.class_names
+        ],
         "event": kb.event,
         "actions": list(map(str, losses.actions)),
         "losses": losses.matrix,

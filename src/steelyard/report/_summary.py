@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.engine.splitter import draw
 from steelyard.errors import counted
 from steelyard.knowledge.spelling import quote
 from steelyard.report import wording
 from steelyard.study.results import Study
-from steelyard.study.stability import degrees
-from steelyard.tables import Dataset, Field
+from steelyard.tables import Dataset
 from steelyard.tables.copies import row_keys
 
 _PACKAGES = ("steelyard", "scikit-learn", "numpy", "pandas", "numba")
 _STABLE = 0.8
-_CELLS_JUDGED = 1_000_000
 _TILES = {
     "auc": "0.5 is a coin toss, 1 is perfect",
     "accuracy": "share of cases that get the right decision",
@@ -50,10 +47,14 @@ def tiles(study: Study) -> list[dict[str, str]]:
 def findings(study: Study) -> list[str]:
     """Sentences for a reader who will read nothing else."""
     sentences = [wording.describe_cases(study), _describe_size(study), _describe_strongest(study)]
-    if study.times_found is not None and len(study.times_found) and study.n_refits > 1:
-        n_stable = int(np.sum(study.times_found >= _STABLE * study.n_refits))
+    by_factor = study.knowledge_base.is_shown_by_factor
+    found, what = (
+        (study.times_factors_found, "factor") if by_factor else (study.times_found, "rule")
+    )
+    if found is not None and len(found) and study.n_refits > 1:
+        n_stable = int(np.sum(found >= _STABLE * study.n_refits))
         sentences.append(
-            f"Of the {counted(len(study.times_found), 'rule')}, {n_stable} came back in at least "
+            f"Of the {counted(len(found), what)}, {n_stable} came back in at least "
             f"{math.ceil(_STABLE * study.n_refits)} of {study.n_refits} fits "
             "on overlapping samples."
         )
@@ -75,22 +76,11 @@ def _describe_size(study: Study) -> str:
 
 
 def _describe_strongest(study: Study) -> str:
-    """By the spread of each column's rules together, since single weights can cancel."""
     kb = study.knowledge_base
     if len(kb.fields) < 2:
         return ""
-    data = draw(
-        study.sample, _CELLS_JUDGED / (len(kb.rules) + len(kb.classes)) / study.sample.n_rows
-    )
-    applying, weights = degrees(kb, data.table)[1:], kb.scores[1:]
-
-    def spread(field: Field) -> float:
-        uses = [any(c.field == field for c in rule.conditions) for rule in kb.rules]
-        added = applying[uses].T @ weights[uses]
-        deviations = added - np.average(added, 0, data.weights)
-        return float(data.weights @ np.abs(deviations).sum(axis=1))
-
-    first, *next_ones = (quote(f.name) for f in sorted(kb.fields, key=spread, reverse=True)[:3])
+    order = np.argsort(-study.model.feature_importances_, kind="stable")[: min(3, len(kb.fields))]
+    first, *next_ones = (quote(kb.inputs[at]) for at in order)
     return (
         f"The rules on {first} move the risk most, then those on {wording.join_words(next_ones)}."
     )

@@ -1,6 +1,7 @@
 """Plots of what the rules say: their weights, and the risk along each column."""
 
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,8 @@ def _name_classes(ax: Axes, kb: KnowledgeBase) -> None:
 def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
     """Risk against a column that the rules use, in the rows that they were learned from.
 
-    Dots are the observed shares. Lines, or strokes for levels, are the rules' mean predictions.
+    The bold line, or bars for levels, is the factor: the mean risk if every case had that value.
+    Rings are the observed shares, and crosses the rules' mean predictions for the same rows.
     """
     kb, profile = study.knowledge_base, study.profiles[match_name(column, list(study.profiles))]
     ax = prepare_axes(ax, (4.0, 3.0))
@@ -83,7 +85,11 @@ def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
     risk_axis.grid(color="#e5e7eb")
     # One scale for every column, so that their plots can be compared.
     classes = list(drawn_classes(kb))
-    shares = [s[:, classes] for p in study.profiles.values() for s in (p.observed, p.predicted)]
+    shares = [
+        s[:, classes]
+        for p in study.profiles.values()
+        for s in (p.observed, p.predicted, p.adjusted)
+    ]
     top = max(0.001, *(share.max(initial=0) for share in shares))
     (ax.set_xlim if profile.field.kind.has_levels else ax.set_ylim)(-0.04 * top, 1.05 * top)
     ax.set_axisbelow(True)
@@ -91,10 +97,17 @@ def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _draw_bins(
+    ax: Axes, observed: Sequence[np.ndarray], predicted: Sequence[np.ndarray], colour: str
+) -> None:
+    ax.plot(*observed, "o", color=colour, markersize=5, markerfacecolor="white")
+    ax.plot(*predicted, "+", color=colour, markersize=5, markeredgewidth=0.8)
+
+
 def _draw_levels(ax: Axes, profile: Profile, k: int, colour: str) -> None:
     lines = np.arange(len(profile.bins))
-    ax.plot(profile.observed[:, k], lines, "o", color=colour, markersize=5)
-    ax.plot(profile.predicted[:, k], lines, "|", color=colour, markersize=14, markeredgewidth=1.5)
+    ax.plot(profile.adjusted[:, k], lines, "|", color=colour, markersize=14, markeredgewidth=2.5)
+    _draw_bins(ax, (profile.observed[:, k], lines), (profile.predicted[:, k], lines), colour)
     ax.set_yticks(lines, [label(text, 18) for text in profile.bins["label"]])
     ax.set_ylim(max(len(lines), 1) - 0.5, -0.5)
 
@@ -102,8 +115,11 @@ def _draw_levels(ax: Axes, profile: Profile, k: int, colour: str) -> None:
 def _draw_scale(ax: Axes, profile: Profile, k: int, colour: str) -> None:
     middles = profile.bins["middle"].to_numpy()
     known = ~np.isnan(middles)
-    ax.plot(middles[known], profile.observed[known, k], "o", color=colour, markersize=5)
-    ax.plot(middles[known], profile.predicted[known, k], color=colour, linewidth=1.5)
+    ax.plot(profile.places, profile.adjusted[:, k], color=colour, linewidth=2)
+    observed, predicted = (
+        (middles[known], s[known, k]) for s in (profile.observed, profile.predicted)
+    )
+    _draw_bins(ax, observed, predicted, colour)
     for share in profile.observed[~known, k]:
         ax.axhline(share, color=colour, linestyle=":", linewidth=1)
         ax.text(

@@ -1,10 +1,14 @@
 """A study in plain words and tables of text, which the terminal and the report share."""
 
+from itertools import islice, zip_longest
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, printing
+from steelyard.knowledge.factor_text import FactorTables, factor_tables, title_of
 from steelyard.knowledge.spelling import quote
 from steelyard.study.assessment import Assessment
 from steelyard.study.baselines import MAJORITY, SINGLE
@@ -32,16 +36,23 @@ _VERDICTS = {
 _MOST_CLASSES_NAMED = 8
 
 
-def describe(study: Study) -> str:
+def describe(study: Study, list_rules: bool = False) -> str:
     """All that `steelyard fit` prints."""
     kb = study.knowledge_base
+    by_factor = kb.is_shown_by_factor and not list_rules
+    if by_factor:
+        tables = study_factors(study)
+        paragraphs, legend = tables.paragraphs, tables.legend
+    else:
+        paragraphs, legend = [printing.align(rule_cells(study))], printing.legend(kb)
     parts = [
         [printing.heading(kb), describe_cases(study)],
-        printing.align(rule_cells(study)),
-        [*printing.legend(kb), *describe_decision(kb), *describe_stability(study)],
+        *paragraphs,
+        [*legend, *describe_decision(kb), *describe_stability(study, by_factor)],
     ]
     if study.intervals is not None:
-        parts += [[describe_intervals(study)], printing.align(interval_cells(study))]
+        cells = factor_interval_cells(study) if by_factor else interval_cells(study)
+        parts += [[describe_intervals(study)], printing.align(cells, 1 + by_factor)]
     for assessment in study.assessments:
         parts.append([f"{describe_method(study, assessment)}, with 95% intervals"])
         parts.append(printing.align(figure_cells(assessment)))
@@ -60,9 +71,9 @@ def describe_cases(study: Study) -> str:
             lead == ", worth" and not n_groups
         )
     largest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES_NAMED])
+    names = printing.name_classes(kb, "with {target} = {name}")
     shares = [
-        f"{totals[k]:,.0f} {quote(kb.class_names[k])} "
-        f"({printing.format_percent(totals[k] / totals.sum())})"
+        f"{totals[k]:,.0f} {names[k]} ({printing.format_percent(totals[k] / totals.sum())})"
         for k in largest
     ]
     if rest := len(totals) - len(largest):
@@ -83,13 +94,19 @@ def rule_cells(study: Study) -> Cells:
     return [[*a, *b] for a, b in zip(printing.printed_table(kb), added, strict=True)]
 
 
-def describe_stability(study: Study) -> list[str]:
+def study_factors(study: Study) -> FactorTables:
+    kb, found = study.knowledge_base, study.times_factors_found
+    pairs = () if found is None else zip(kb.all_factors, found, strict=True)
+    return factor_tables(kb, kb.all_factors, {f.name: f"{n}/{study.n_refits}" for f, n in pairs})
+
+
+def describe_stability(study: Study, by_factor: bool = False) -> list[str]:
     if not study.knowledge_base.rules:
         return ["There are no rules: every case gets the base rule's probabilities."]
     if study.times_found is None:
         return []
-    fits = counted(study.n_refits, "fit")
-    return [f"Stability: of {fits} on overlapping samples, how many found much the same rule."]
+    fits, what = counted(study.n_refits, "fit"), "factor" if by_factor else "rule"
+    return [f"Stability: of {fits} on overlapping samples, how many found much the same {what}."]
 
 
 def decision_steps(kb: KnowledgeBase) -> list[tuple[float, str]]:
@@ -130,20 +147,44 @@ def describe_intervals(study: Study) -> str:
 def interval_cells(study: Study) -> Cells:
     kb, table = study.knowledge_base, study.intervals
     assert table is not None
-    texts, is_binary = [printing.BASE_RULE, *map(str, kb.rules)], kb.link.ratio
-    lines = [
-        ["", "weight (95% interval)", "odds ratio (95% interval)" if is_binary else "class", "p"]
-    ]
+    texts = [printing.BASE_RULE, *map(str, kb.rules)]
+    lines = [["", *_interval_header(kb)]]
     for row in table.itertuples():
-        limits = np.array([row.estimate, row.low, row.high])
-        ratios = _format_ratios(limits) if row.position else ""
-        third = ratios if is_binary else quote(row.of.removeprefix("weight_"))
-        p_value = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
-        cells = [_format_limits(limits, "+z.2f"), third, p_value if row.position else ""]
-        unknown = ["these rows cannot tell", "" if is_binary else third, ""]
         text = texts[row.position] if row.of == table["of"][0] else ""
-        lines.append([text, *(unknown if np.isnan(row.estimate) else cells)])
+        lines.append([text, *_describe_interval(kb, row, is_base=not row.position)])
     return lines
+
+
+def factor_interval_cells(study: Study) -> Cells:
+    """Each line against its factor's first. A slope is judged at its end."""
+    kb, table = study.knowledge_base, study.factor_intervals
+    assert table is not None
+    rows, lines = table.itertuples(), [["factor", "value", *_interval_header(kb)]]
+    for factor in kb.all_factors:
+        title = title_of(kb, factor)
+        for line, after in zip_longest(factor.lines, factor.lines[1:]):
+            value = f"at {line.last_value}" if line.slopes else line.value
+            is_repeat = line.slopes and after.counts.sum() and np.array_equal(line.end, after.end)
+            is_told = line.counts.sum() and not np.array_equal(line.end, factor.lines[0].start)
+            for row in islice(rows, len(kb.link.scored)):
+                if is_told and not is_repeat:
+                    lines.append([title, value * bool(factor.field), *_describe_interval(kb, row)])
+                    title = value = ""
+    return lines
+
+
+def _interval_header(kb: KnowledgeBase) -> list[str]:
+    return ["weight (95% interval)", "odds ratio (95% interval)" if kb.link.ratio else "class", "p"]
+
+
+def _describe_interval(kb: KnowledgeBase, row: Any, is_base: bool = False) -> list[str]:
+    name = "" if kb.link.ratio else quote(row.of.removeprefix("weight_"))
+    if np.isnan(row.estimate):
+        return ["these rows cannot tell", name, ""]
+    limits = np.array([row.estimate, row.low, row.high])
+    p_value = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
+    told = [name, ""] if is_base else [name or _format_ratios(limits), p_value]
+    return [_format_limits(limits, "+z.2f"), *told]
 
 
 def _format_ratios(log_odds: np.ndarray) -> str:

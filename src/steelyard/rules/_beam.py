@@ -17,6 +17,7 @@ class Beam:
     def __init__(self, rows: Rows, problem: SearchProblem, model: Model, ridge: float) -> None:
         self._rows, self._problem, self._model = rows, problem, model
         self._cells, self._favour = problem.layout.cells, problem.favour[:, None]
+        self._joinable = problem.joinable[:, None]
         self._limits = _scan.ScanSettings(
             ridge, problem.min_support, problem.n_scores, problem.directions
         )
@@ -38,7 +39,9 @@ class Beam:
         cells, root, histograms = self._cells, self._root, self._histograms
         scores, best = _scan.scan_terms(histograms, root, self.totals[None], cells, self._limits)
         scores *= self._favour
-        parents = _scan.pick_best(scores.copy(), best, root, cells.terms, _tuning.BEAM_WIDTH)
+        parents = _scan.pick_best(
+            scores * self._joinable, best, root, cells.terms, _tuning.BEAM_WIDTH
+        )
         # A term and its opposite are one rule, so the smaller stands for both.
         scores[0, :, 1] *= (
             cells.terms[best[0, :, 1], HIGH] == MISSING_CODE if len(cells.terms) else 0
@@ -61,5 +64,9 @@ class Beam:
         references = histograms[:, -1].copy()
         references[short < len(fresh)] = self.totals
         scores, best = _scan.scan_terms(histograms, parents, references, self._cells, self._limits)
-        scores *= self._favour / (1 + _tuning.LENGTH_CHARGE * sizes[short, None, None])
+        scores *= (
+            self._favour
+            * self._joinable
+            / (1 + self._problem.length_charge * sizes[short, None, None])
+        )
         return _scan.pick_best(scores, best, parents, self._cells.terms, _tuning.OTHERS_LISTED)

@@ -10,6 +10,7 @@ from steelyard.rules._beam import Beam
 from steelyard.rules._newton import CURVATURE_UNIT, GRADIENT_UNIT, Fit
 from steelyard.rules._problem import SearchProblem
 from steelyard.rules._refine_cuts import find_variants, noise_of_cuts
+from steelyard.rules._score_tests import find_dispersion
 from steelyard.rules._sums import CandidateSums, Model, measure_candidates
 
 
@@ -28,16 +29,12 @@ class CandidateSearch:
         self._penalties = problem.penalty(fit.model.found, ridge).penalties
         ridge = max(_tuning.LEAST_SCAN_RIDGE, _tuning.SCAN_RIDGE_FACTOR * ridge)
         self._beam = Beam(rows, problem, fit.model, ridge)
-        totals = self._beam.totals.tolist()
-        expected, squares = (
-            sum(totals[2 : 2 * problem.n_scores + 1 : 2]),
-            totals[2 * problem.n_scores + 1],
-        )
         self._settings = _selection.SelectionSettings(
             ridge=ridge,
-            dispersion=min(1.0, (squares + 1) / (expected + 1)),
+            dispersion=find_dispersion(self._beam.totals, problem.n_scores),
             min_support=problem.min_support,
-            total_weight=totals[0],
+            total_weight=float(self._beam.totals[0]),
+            length_charge=problem.length_charge,
             favour=problem.favour,
             curvatures=fit.curvature[:, 0, 0] + 1e-9,
         )

@@ -23,6 +23,7 @@ from steelyard.knowledge.rules import check_weights, conjunction_text
 from steelyard.knowledge.spelling import parse_value
 from steelyard.rules._problem import GivenRule, sign_limits
 from steelyard.tables import Field, Kind
+from steelyard.tables.kinds import level_text
 
 _LEAST_FAVOUR = 0.75
 
@@ -101,6 +102,23 @@ class Expertise:
         conditions = parse_conditions(rule.text, self._fields)
         return self.constrain(conditions, rule.weights if is_fixed else None, rule.expert)
 
+    def read_special(self, special: Any) -> list[GivenRule]:
+        """A rule for each code, which no monotone column binds."""
+        conditions: list[Condition] = []
+        for name, codes in _as_mapping(special, "special", '{"months": [-7, -9]}').items():
+            field = self._fields[self._position(name)]
+            if not field.kind.has_order:
+                raise InputError(
+                    f"Column {field.name!r} has no order, so it needs no special codes."
+                )
+            for value in (parse_value(field, level_text(code)) for code in as_list(codes)):
+                if field.kind.has_levels:
+                    conditions.append(Levels(field, (field.levels[int(value)],)))
+                else:
+                    conditions.append(Interval(field, value, value, includes_high=True))
+        free = sign_limits(set(), self.family.n_scores)
+        return [GivenRule((c,), free, False, is_special=True) for c in dict.fromkeys(conditions)]
+
     def constrain(
         self, conditions: tuple[Condition, ...], weight: Any = None, expert: bool = True
     ) -> GivenRule:
@@ -137,6 +155,8 @@ class Expertise:
             return 0
         if isinstance(condition, Graded):
             return direction if condition.end > condition.start else -direction
+        if isinstance(condition, Interval) and condition.point in (0, 1):  # of a 0/1 column
+            return direction if condition.point else -direction
         if isinstance(condition, Levels):
             holds = [
                 (level in condition.levels) != condition.negated for level in condition.field.levels

@@ -4,16 +4,20 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from steelyard.engine.coding import Codebook
 from steelyard.engine.families import Family
+from steelyard.engine.learner import LearnedRules
 from steelyard.engine.training import TrainingRows
 from steelyard.knowledge import Condition, Graded, Interval, Rule
+from steelyard.knowledge.tallies import Tally
 from steelyard.rules import _newton
 from steelyard.rules._problem import GivenRule, make_penalties
-from steelyard.rules._sums import FinalBlock, Model, Shares, count_coverage
-from steelyard.rules._terms import FULL_DEGREE, TERM
+from steelyard.rules._sums import Conjunction, FinalBlock, Model, Shares, count_cases
+from steelyard.rules._terms import TERM, holds_whole_numbers
 
 _TOLERANCE, _TOLERANCE_PER_ROW = 1e-6, 1e-10
 _NO_WEIGHT = 1e-6
+_MOST_VALUES_LISTED = 7
 
 
 def fit_weights(
@@ -23,27 +27,51 @@ def fit_weights(
     shares: Shares,
     ridge: float,
     coefficients: np.ndarray | None,
-) -> tuple[tuple[float, ...], tuple[Rule, ...]]:
-    """The base rule's weights, and the rules. `coefficients` is a start, base rule first."""
+    codebooks: Sequence[Codebook],
+) -> LearnedRules:
+    """`coefficients` is a start, with the base rule's first."""
     fields = list(dict.fromkeys(c.field for rule in rules for c in rule.conditions))
-    rows = training.rows.only(fields).map(FinalBlock, [rule.conditions for rule in rules], shares)
+    conjunctions, books = [rule.conditions for rule in rules], {b.field: b for b in codebooks}
+    tallies = [_plan_tally(books[field], conjunctions) for field in fields]
+    rows = training.rows.only(fields).map(FinalBlock, conjunctions, shares, tallies)
     penalties = np.array([rule.penalty_share for rule in rules])
     penalty = make_penalties(penalties, ridge, [rule.limits for rule in rules])
     if coefficients is None:
         coefficients = np.pad(
             family.null_scores(training.class_totals)[None], [(0, len(rules)), (0, 0)]
         )
-    start = Model(family, np.empty((0, 1, 4), TERM), penalty.clip(coefficients))
+    start = Model(family, np.empty((0, 1, 4), TERM), coefficients)
     # Each row's terms are rounded, and over millions of rows that alone seems to promise a gain.
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * training.n_rows)
-    fit = _newton.refit(rows, _newton.measure(rows, start), penalty, tolerance)
+    fit = _newton.fit_from(rows, start, penalty, tolerance)
     weights = family.link.weights(penalty.clip(fit.model.coefficients)).tolist()
-    counts = (rows.sum(count_coverage, len(training.classes)) / FULL_DEGREE).tolist()
-    return tuple(weights[0]), _in_reading_order(
-        Rule(rule.conditions, weight, count, rule.expert, tuple(shares[c] for c in rule.conditions))
-        for rule, weight, count in zip(rules, weights[1:], counts[1:], strict=True)
+    counted = iter(rows.sum(count_cases))
+    tallied = {f: t.counting(next(counted)) for f, t in zip(fields, tallies, strict=True)}
+    counts = [inside for _, inside in counted]
+    kept = _in_reading_order(
+        Rule(
+            rule.conditions,
+            weight,
+            tuple(count),
+            rule.expert,
+            tuple(shares[c] for c in rule.conditions),
+        )
+        for rule, weight, count in zip(rules, weights[1:], counts, strict=True)
         if rule.expert or max(map(abs, weight)) > _NO_WEIGHT
     )
+    used = dict.fromkeys(c.field for rule in kept for c in rule.conditions)
+    return LearnedRules(tuple(weights[0]), kept, tuple(tallied[field] for field in used))
+
+
+def _plan_tally(book: Codebook, rules: Sequence[Conjunction]) -> Tally:
+    """A column of few whole values, or of few levels, is counted value by value."""
+    field, values = book.field, book.values.tolist()
+    own = [rule[0] for rule in rules if len(rule) == 1 and rule[0].field == field]
+    if not own or len(values) > _MOST_VALUES_LISTED:
+        return Tally.of(field, own)
+    if not field.kind.has_order:
+        return Tally.of(field, own, [field.levels[int(code)] for code in values])
+    return Tally.of(field, own, values if holds_whole_numbers(book) else ())
 
 
 def _in_reading_order(rules: Iterable[Rule]) -> tuple[Rule, ...]:

@@ -1,8 +1,8 @@
 """What the scan looks at: each column's codes grouped into cells, its terms and its knots."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from steelyard.rules._terms import (
     TERM,
     TOP,
     UPPER,
+    holds_whole_numbers,
     is_cut,
     to_conditions,
 )
@@ -67,15 +68,19 @@ class _ColumnLayout(NamedTuple):
     cell_places: np.ndarray
 
 
-def make_layout(codebooks: Sequence[Codebook], graded: Collection[str]) -> CellLayout:
-    """Only the columns named in `graded` get knots."""
+def make_layout(codebooks: Sequence[Codebook], graded: Mapping[str, Sequence[float]]) -> CellLayout:
+    """Only the columns named in `graded` get knots, and not among the codes that it lists."""
     knots = np.full((len(codebooks), len(KNOT_SHARES)), np.nan)
     knot_places = knots.copy()
     n_cuts = min(max(_tuning.CUTS_IN_ALL // len(codebooks), _tuning.FEWEST_CUTS), _tuning.MOST_CUTS)
     columns, first_cell = [], [0]
     for column, book in enumerate(codebooks):
         places = np.zeros(book.n_codes)
-        if book.field.name in graded and len(found := _find_knots(book)) >= 2:
+        if (
+            len(book.cuts)
+            and book.field.name in graded
+            and len(found := _find_knots(book, graded[book.field.name])) >= 2
+        ):
             knots[column, : len(found)] = found
             knot_places[column, : len(found)] = (found - found[0]) / (found[-1] - found[0])
             places[1:] = np.interp(book.values, (found[0], found[-1]), (0.0, 1.0))
@@ -99,9 +104,15 @@ def make_layout(codebooks: Sequence[Codebook], graded: Collection[str]) -> CellL
     return CellLayout(codebooks, knots, cells)
 
 
-def _find_knots(book: Codebook) -> np.ndarray:
+def _find_knots(book: Codebook, special: Sequence[float]) -> np.ndarray:
     """Round values near some quantiles. A value that fills the column counts for little."""
-    if len(book.cuts) < 2:
+    if special:
+        ordinary = ~np.isin(book.values, special)
+        book = replace(book, values=book.values[ordinary], weights=book.weights[ordinary])
+    # A few whole numbers may be codes, between which a line means nothing.
+    if len(book.values) < 3 or (
+        len(book.values) <= _tuning.MOST_CODES and holds_whole_numbers(book)
+    ):
         return np.empty(0)
     reached = np.minimum(book.weights, book.weights.sum() / 8).cumsum()
     firsts, lasts = reached[:-1].searchsorted(_KNOT_RANGES * reached[-1])

@@ -17,6 +17,7 @@ from steelyard.rules._terms import FULL_DEGREE
 
 GRADIENT_UNIT = UNIT * FULL_DEGREE
 CURVATURE_UNIT = GRADIENT_UNIT * FULL_DEGREE
+ROUGHLY = 0.3  # a tolerance for the search, whose later steps carry on from where a refit stopped
 _LONGEST_STEP = 4.0
 _NEARLY_THERE = 0.2
 _MOST_STEPS = 200
@@ -44,6 +45,11 @@ def measure(rows: Rows, model: Model, curvature: np.ndarray | None = None) -> Fi
     loss, moments, products = rows.sum(measure_fit, model, curvature is None)
     curvature = products / CURVATURE_UNIT if curvature is None else curvature
     return Fit(model, loss, moments[:, 1::2] / GRADIENT_UNIT, curvature)
+
+
+def fit_from(rows: Rows, start: Model, penalty: Penalties, tolerance: float) -> Fit:
+    allowed = start._replace(coefficients=penalty.clip(start.coefficients))
+    return refit(rows, measure(rows, allowed), penalty, tolerance)
 
 
 def refit(

@@ -65,14 +65,17 @@ def count_pairs(block: FoldBlock, splits: np.ndarray, n_classes: int) -> PairCou
     return PairCounts(counts, np.bincount(rows.y, rows.weights, n_classes).astype(np.float64))
 
 
-def find_interactions(pairs: PairCounts, splits: np.ndarray, max_length: int) -> np.ndarray:
-    """Conjunctions from the columns that interact more than the best of so many would by chance.
+def find_interactions(
+    pairs: PairCounts, splits: np.ndarray, usable: np.ndarray, max_length: int
+) -> np.ndarray:
+    """Conjunctions of `usable` columns that interact more than the best of so many by chance.
 
     Two columns with an order give one conjunction, whose cuts can move. Levels give a few.
     """
     found: list[np.ndarray] = []
     columns = splits[:, 0, COLUMN].copy()
     statistics, corners = _test_pairs(*pairs, columns)
+    statistics[~usable[columns]] = statistics[:, ~usable[columns]] = 0
     threshold = 4 * math.log(len(splits) + 1) + len(pairs.totals) - 2
     while max_length > 1 and len(found) < _MOST_KEPT and statistics.max(initial=0) > threshold:
         best = divmod(statistics.argmax(), len(splits))

@@ -9,13 +9,11 @@ from steelyard.engine.splitter import Fold
 from steelyard.rules import _newton, _tuning
 from steelyard.rules._candidates import CandidateSearch
 from steelyard.rules._newton import Fit, Penalties
-from steelyard.rules._pairs import count_pairs, find_interactions
-from steelyard.rules._problem import SearchProblem, length_charges
-from steelyard.rules._simplifying import LEAST_GAIN, find_exchange
+from steelyard.rules._pairs import PairCounts, count_pairs, find_interactions
+from steelyard.rules._problem import SearchProblem
+from steelyard.rules._simplifying import simplify
 from steelyard.rules._sums import FoldBlock, Model, measure_test_loss, sum_test_weight
-from steelyard.rules._terms import TERM, are_graded, sizes_of
-
-_TOLERANCE = 0.3  # of the objective; later steps carry on from where a refit stopped
+from steelyard.rules._terms import COLUMN, TERM, are_graded, count_conditions, sizes_of
 
 
 class Stage(NamedTuple):
@@ -26,16 +24,27 @@ class Stage(NamedTuple):
     @property
     def size(self) -> int:
         """The conditions in the found rules."""
-        return int(np.add.reduce(sizes_of(self.fit.model.found)))
+        return count_conditions(self.fit.model.found)
 
 
 class Path:
+    """With a `reference`, the rules are fitted to the outcomes that it expects."""
+
     def __init__(
-        self, coded: Rows, problem: SearchProblem, fold: Fold | None, class_totals: np.ndarray
+        self,
+        coded: Rows,
+        problem: SearchProblem,
+        fold: Fold | None,
+        class_totals: np.ndarray,
+        reference: Model | None = None,
+        pair_counts: PairCounts | None = None,
     ) -> None:
-        self._rows, self._problem = coded.map(FoldBlock, fold), problem
-        self.pair_counts = self._rows.sum(count_pairs, problem.splits, len(class_totals))
-        seeds = find_interactions(self.pair_counts, problem.splits, problem.max_length)
+        self.rows, self.problem = coded.map(FoldBlock, fold, reference), problem
+        self.pair_counts = pair_counts or self.rows.sum(
+            count_pairs, problem.splits, len(class_totals)
+        )
+        usable = problem.joinable & (problem.favour > 0)
+        seeds = find_interactions(self.pair_counts, problem.splits, usable, problem.max_length)
         self._seeds = seeds[problem.allows(seeds)]
         given = (np.zeros(problem.n_scores).clip(*rule.limits) for rule in problem.given)
         model = Model(
@@ -43,7 +52,7 @@ class Path:
             np.empty((0, problem.max_length, 4), TERM),
             np.array([problem.family.null_scores(class_totals), *given]),
         )
-        fit, _ = self._refit(_newton.measure(self._rows, model), _tuning.FIRST_RIDGE)
+        fit, _ = self._refit(_newton.measure(self.rows, model), _tuning.FIRST_RIDGE)
         self.stages = [Stage(fit, _tuning.FIRST_RIDGE)]
         self.finished = False
 
@@ -53,15 +62,18 @@ class Path:
 
     @property
     def test_weight(self) -> float:
-        return self._rows.sum(sum_test_weight)
+        return self.rows.sum(sum_test_weight)
 
     def stage_within(self, size: int) -> Stage:
         return next(stage for stage in reversed(self.stages) if stage.size <= size)
 
-    def test_loss(self, stage: Stage, ridge: float | None = None) -> float:
-        """The log loss of the fold's test rows, with weights refitted under `ridge` if given."""
-        fit = stage.fit if ridge is None else self._refit(stage.fit, ridge)[0]
-        return self._rows.sum(measure_test_loss, fit.model)
+    def relaxed(self, size: int, relaxation: float) -> Fit:
+        """The model of that size, refitted under a share of its ridge."""
+        stage = self.stage_within(size)
+        return self._refit(stage.fit, stage.ridge * relaxation)[0]
+
+    def test_loss(self, model: Model) -> float:
+        return self.rows.sum(measure_test_loss, model)
 
     def step(self, most_conditions: int, most_rules: float) -> bool:
         """Add rules within these limits, then drop any that they made needless. False if none.
@@ -73,12 +85,14 @@ class Path:
         count = int(min(1 + n_rules // 3, _tuning.MOST_RULES_A_STEP, most_rules - n_rules))
         extension = None
         if count > 0 and room > 0 and len(self.stages) < 2 * n_rules + 20:
-            search = CandidateSearch(self._rows, self._problem, fit, ridge, room)
+            search = CandidateSearch(self.rows, self.problem, fit, ridge, room)
             extension = search.propose(count, self._rules_to_grow(), self._seeds)
         self.finished = extension is None
         if extension is None:
             return False
-        worth = extension.statistics / length_charges(extension.fit.model.found[n_rules:])
+        worth = extension.statistics / self.problem.length_charges(
+            extension.fit.model.found[n_rules:]
+        )
         fit, penalty = self._refit(extension.fit, ridge, must_step=True)
         self.stages.append(self._prune(fit, penalty, ridge, len(worth), worth.min()))
         return True
@@ -90,28 +104,19 @@ class Path:
         """
         start = self.stage_within(size)
         price = min(_tuning.SHARE_WORTH_KEEPING * start.worth, _tuning.MOST_PAID_FOR_BREVITY)
-        ridge = start.ridge * relaxation
-        fit, penalty = self._refit(start.fit, ridge)
-        objective = _newton.penalise(fit, penalty.penalties)
-        while exchange := find_exchange(self._rows, self._problem, fit, ridge, price):
-            family, found, coefficients = exchange.model
-            model = Model(family, found, self._problem.penalty(found, ridge).clip(coefficients))
-            shorter, penalty = self._refit(_newton.measure(self._rows, model), ridge)
-            reached = _newton.penalise(shorter, penalty.penalties)
-            if 2 * (reached - objective) > price * exchange.n_saved - LEAST_GAIN:
-                break
-            fit, objective = shorter, reached
+        fit = simplify(self.rows, self.problem, start.fit, start.ridge * relaxation, price)
         self.stages.append(start._replace(fit=fit))
         return self.last.size < start.size
 
     def _refit(self, fit: Fit, ridge: float, must_step: bool = False) -> tuple[Fit, Penalties]:
-        penalty = self._problem.penalty(fit.model.found, ridge)
-        return _newton.refit(self._rows, fit, penalty, _TOLERANCE, must_step), penalty
+        penalty = self.problem.penalty(fit.model.found, ridge)
+        return _newton.refit(self.rows, fit, penalty, _newton.ROUGHLY, must_step), penalty
 
     def _rules_to_grow(self) -> np.ndarray:
         """The newest rule that has room for another term, and one of the others in turn."""
         found = self.last.fit.model.found
-        growable = found[~are_graded(found) & (sizes_of(found) < self._problem.max_length)]
+        has_room = ~are_graded(found) & (sizes_of(found) < self.problem.max_length)
+        growable = found[has_room & self.problem.joinable[found[:, 0, COLUMN]]]
         return (
             growable
             if len(growable) <= 2
@@ -120,10 +125,10 @@ class Path:
 
     def _prune(self, fit: Fit, penalty: Penalties, ridge: float, n_new: int, worth: float) -> Stage:
         """Drop older rules while that costs much less than the new ones were worth."""
-        problem = self._problem
+        problem = self.problem
         while True:
             variances = _newton.find_variances(fit, penalty.penalties)
-            charges = length_charges(fit.model.found[:-n_new])
+            charges = problem.length_charges(fit.model.found[:-n_new])
             walds = np.add.reduce(np.square(fit.model.coefficients) / variances, axis=1)
             costs = walds[problem.n_fixed : -n_new] / charges
             if (
@@ -144,14 +149,14 @@ class Path:
 
     def _without(self, fit: Fit, penalty: Penalties, position: int) -> Fit:
         """The model less one found rule, whose weight the others take over as far as they can."""
-        coefficients, at = fit.model.coefficients, self._problem.n_fixed + position
+        coefficients, at = fit.model.coefficients, self.problem.n_fixed + position
         if penalty.limits is None:
             unit = np.zeros_like(coefficients)
             unit[at] = 1
             shift = _newton.solve(_newton.factorize(fit.curvature, penalty.penalties), unit)
             coefficients = coefficients - shift * (coefficients[at] / shift[at])
         return _newton.measure(
-            self._rows,
+            self.rows,
             Model(
                 fit.model.family,
                 np.delete(fit.model.found, position, 0),

@@ -9,16 +9,13 @@ import numpy as np
 from steelyard.engine.families import Family
 from steelyard.knowledge import Graded
 from steelyard.rules import _tuning
+from steelyard.rules._basis import Basis, make_basis
 from steelyard.rules._layout import CellLayout
 from steelyard.rules._newton import Penalties
 from steelyard.rules._sums import Conjunction
 from steelyard.rules._terms import are_graded, required_signs, sizes_of
 
 _BASE_PENALTY = 1e-3  # only keeps the weight of a class with no rows finite
-
-
-def length_charges(candidates: np.ndarray) -> np.ndarray:
-    return 1 + _tuning.LENGTH_CHARGE * (sizes_of(candidates) - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +25,7 @@ class GivenRule:
     conditions: Conjunction
     limits: np.ndarray  # (2, scores)
     expert: bool = True
+    is_special: bool = False  # whether it gives a special code its own line
 
     @property
     def is_fixed(self) -> bool:
@@ -36,6 +34,8 @@ class GivenRule:
     @property
     def penalty_share(self) -> float:
         """An expert's rule was not picked by luck, however long it is."""
+        if self.is_special:
+            return _tuning.SPECIAL_PENALTY
         size = 1 if self.expert else sum(condition.size for condition in self.conditions)
         return float(
             penalty_shares(np.array(size), np.array(isinstance(self.conditions[0], Graded)))
@@ -51,7 +51,9 @@ class SearchProblem:
     min_support: float
     directions: np.ndarray  # by column: 1 if the score may only rise with it, -1 if only fall
     favour: np.ndarray  # by column: what its evidence is multiplied by
+    joinable: np.ndarray  # by column: whether it may stand in a rule with others
     given: tuple[GivenRule, ...]
+    length_charge: float = _tuning.LENGTH_CHARGE
 
     @property
     def n_scores(self) -> int:
@@ -66,6 +68,13 @@ class SearchProblem:
     def is_monotone(self) -> bool:
         return bool(self.directions.any())
 
+    def length_charges(self, candidates: np.ndarray) -> np.ndarray:
+        return 1 + self.length_charge * (sizes_of(candidates) - 1)
+
+    def basis(self, column: int) -> Basis:
+        book, knots = self.layout.codebooks[column], self.layout.knots[column]
+        return make_basis(column, book, knots, self.max_length)
+
     def signs(self, candidates: np.ndarray) -> np.ndarray:
         """The sign that monotone columns require of each candidate's weight, or 0."""
         if not self.is_monotone:
@@ -78,6 +87,13 @@ class SearchProblem:
             return np.ones(len(candidates), bool)
         signs = required_signs(candidates, self.directions)
         return signs.min(axis=1) * signs.max(axis=1) >= 0
+
+    def settled(self, found: np.ndarray) -> list[GivenRule]:
+        """Found rules as conditions, with the signs that their weights must keep."""
+        return [
+            GivenRule(self.layout.conditions_of(rule), sign_limits({sign}, self.n_scores), False)
+            for rule, sign in zip(found, self.signs(found), strict=True)
+        ]
 
     def penalty(self, found: np.ndarray, ridge: float) -> Penalties:
         shares = penalty_shares(sizes_of(found), are_graded(found))

@@ -22,6 +22,7 @@ from steelyard.rules._terms import (
     UNUSED,
 )
 
+_HALF = 0.5 + 1e-9  # so that an exact half rounds up, however it was computed
 _CHUNK = 1_024  # rows whose terms stay in the fastest cache
 
 
@@ -96,14 +97,7 @@ def find_degrees(candidates: np.ndarray, codes: np.ndarray, cells: CellIndex) ->
             shares = cells.code_shares[first:last]
             if hole == GRADED:
                 start, end = cells.knot_places[column, low], cells.knot_places[column, high]
-                slope, mean = FULL_DEGREE / (end - start), 0.0
-                for code in range(1, last - first):
-                    exact = min(
-                        max((cells.code_places[first + code] - start) * slope, 0.0), FULL_DEGREE
-                    )
-                    by_code[code] = int(exact + 0.5)
-                    mean += exact * shares[code]
-                by_code[MISSING_CODE] = int(mean + 0.5)
+                _grade_codes(cells.code_places[first:last], shares, start, end, by_code)
                 for row in range(len(coded)):
                     degree[row] = by_code[coded[row]]
                 continue
@@ -118,12 +112,26 @@ def find_degrees(candidates: np.ndarray, codes: np.ndarray, cells: CellIndex) ->
                         (coded[row] >= least) & (coded[row] <= most) & (coded[row] != left_out)
                     )
                 continue
-            unknown = _unknown_degree(terms, at, shares)
+            unknown = np.uint16(_unknown_degree(terms, at, shares))
             for row in range(len(coded)):
                 holds = (coded[row] >= least) & (coded[row] <= most) & (coded[row] != left_out)
-                own = np.uint16(unknown if coded[row] == MISSING_CODE else FULL_DEGREE * holds)
-                degree[row] = np.uint16(degree[row] * own + FULL_DEGREE // 2) // FULL_DEGREE
+                product = np.uint16(degree[row] * unknown + 128)
+                partial = np.uint8(np.uint16(product + (product >> 8)) >> 8)  # rounded, over 255
+                degree[row] = np.uint8(degree[row] * holds + partial * (coded[row] == MISSING_CODE))
     return degrees
+
+
+@summing_kernel
+def _grade_codes(
+    places: np.ndarray, shares: np.ndarray, start: float, end: float, degrees: np.ndarray
+) -> None:
+    slope, mean = FULL_DEGREE / (end - start), 0.0
+    for code in range(len(places)):
+        exact = (places[code] - start) * slope
+        exact = 0.0 if exact < 0.0 else 255.0 if exact > 255.0 else exact
+        degrees[code] = np.int32(exact + _HALF)
+        mean += exact * shares[code] * (code != MISSING_CODE)
+    degrees[MISSING_CODE] = np.int32(mean + _HALF)
 
 
 @kernel
@@ -131,14 +139,14 @@ def _unknown_degree(terms: np.ndarray, at: int, shares: np.ndarray) -> int:
     """A column's terms make one condition, whose share the first of them carries."""
     if at and terms[at - 1, COLUMN] == terms[at, COLUMN]:
         return FULL_DEGREE
-    share = 0.0
-    for code in range(1, len(shares)):
-        holds = True
-        for term in terms[at:]:
-            if term[COLUMN] == terms[at, COLUMN]:
-                holds &= term[LOW] <= code <= term[HIGH] and code != term[HOLE]
-        share += shares[code] * holds
-    return int(share * FULL_DEGREE + 0.5)
+    low, high, share = terms[at, LOW], min(terms[at, HIGH], len(shares) - 1), 0.0
+    for term in terms[at:]:
+        if term[COLUMN] == terms[at, COLUMN]:
+            low, high = max(low, term[LOW]), min(high, term[HIGH])
+            share -= shares[term[HOLE]] if term[HOLE] != NO_HOLE else 0.0
+    for code in range(low, high + 1):
+        share += shares[code]
+    return int(max(share, 0.0) * FULL_DEGREE + 0.5)
 
 
 @kernel
@@ -240,11 +248,10 @@ def sum_products(
 
 
 @kernel
-def sum_by_class(
-    degrees: np.ndarray, y: np.ndarray, weights: np.ndarray, n_classes: int
+def count_by_class(
+    cells: np.ndarray, n_cells: int, y: np.ndarray, weights: np.ndarray, n_classes: int
 ) -> np.ndarray:
-    sums = np.zeros((len(degrees), n_classes))
+    counts = np.zeros((n_cells, n_classes))
     for row in range(len(y)):
-        for rule in range(len(degrees)):
-            sums[rule, y[row]] += weights[row] * degrees[rule, row]
-    return sums
+        counts[cells[row], np.uint32(y[row])] += weights[row]
+    return counts

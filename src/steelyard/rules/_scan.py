@@ -54,7 +54,7 @@ def scan_terms(
     terms, ridge, least = cells.terms, limits.ridge * UNIT, limits.min_support
     for parent in range(len(parents)):
         histogram, reference = histograms[parent], references[parent]
-        _accumulate(histogram, cells, below)
+        accumulate(histogram, cells, below)
         most = min(histogram[-1, 0] - 1e-6, reference[0] - least)
         for column in range(n_columns):
             allowed, sign = _allowed_sides(parents[parent], column, limits.directions)
@@ -89,7 +89,7 @@ def scan_terms(
 
 
 @kernel
-def _accumulate(histogram: np.ndarray, cells: CellIndex, below: np.ndarray) -> None:
+def accumulate(histogram: np.ndarray, cells: CellIndex, below: np.ndarray) -> None:
     """Fill in each column's commonest cell, then sum the cells below each cell."""
     for column in range(len(cells.commonest_cell)):
         first, last = np.uint64(cells.first_cell[column]), np.uint64(cells.first_cell[column + 1])

@@ -29,6 +29,7 @@ class SelectionSettings(NamedTuple):
     dispersion: float  # squared residuals over what the fit expects of them; 1 at most
     min_support: float
     total_weight: float
+    length_charge: float
     favour: np.ndarray  # by column
     curvatures: np.ndarray  # of all rows, by score
 
@@ -128,7 +129,7 @@ def _merit(
         merit += min(_tuning.GRADED_BONUS, merit)
     elif not extra and 2 * support > settings.total_weight:
         merit -= min(_tuning.CHARGE_FOR_MOST_ROWS, merit / 3)
-    merit = merit / (1 + _tuning.LENGTH_CHARGE * extra) - _tuning.CHARGE_PER_TERM * extra
+    merit = merit / (1 + settings.length_charge * extra) - _tuning.CHARGE_PER_TERM * extra
     return merit + min(entries.bonuses[c], merit), statistic
 
 

@@ -44,10 +44,25 @@ class Exchange(NamedTuple):
     n_saved: int  # conditions
 
 
-def find_exchange(
+def simplify(rows: Rows, problem: SearchProblem, fit: Fit, ridge: float, price: float) -> Fit:
+    """Make each exchange that pays, if a condition is worth `price` in chi-square."""
+    penalty = problem.penalty(fit.model.found, ridge)
+    fit = _newton.refit(rows, fit, penalty, _newton.ROUGHLY)
+    objective = _newton.penalise(fit, penalty.penalties)
+    while exchange := _find_exchange(rows, problem, fit, ridge, price):
+        penalty = problem.penalty(exchange.model.found, ridge)
+        shorter = _newton.fit_from(rows, exchange.model, penalty, _newton.ROUGHLY)
+        reached = _newton.penalise(shorter, penalty.penalties)
+        if 2 * (reached - objective) > price * exchange.n_saved - LEAST_GAIN:
+            break
+        fit, objective = shorter, reached
+    return fit
+
+
+def _find_exchange(
     rows: Rows, problem: SearchProblem, fit: Fit, ridge: float, price: float
 ) -> Exchange | None:
-    """The exchange that gains most, if a condition is worth `price` in chi-square."""
+    """The one that gains most."""
     relatives = _list_relatives(fit.model.found, problem)
     if not len(relatives):
         return None

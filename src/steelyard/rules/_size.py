@@ -1,7 +1,7 @@
 """Growing a model to the size that the data can carry, within the user's limits."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,15 +9,13 @@ import numpy as np
 
 from steelyard import progress
 from steelyard.checks import check_positive, check_whole
-from steelyard.engine.rows import Rows
 from steelyard.engine.splitter import Fold
-from steelyard.errors import InputError, notify
+from steelyard.errors import InputError
 from steelyard.rules import _tuning
 from steelyard.rules._null_test import null_p_value
 from steelyard.rules._path import Path
-from steelyard.rules._problem import GivenRule, SearchProblem
+from steelyard.rules._problem import GivenRule
 from steelyard.rules._size_curve import SizeCurve
-from steelyard.rules._sums import Model
 from steelyard.threads import map_threads
 
 PAGE = 70  # conditions: the most that the search adds unless the user allows more
@@ -48,11 +46,13 @@ def make_size_limits(
 
 def _room(name: str, limit: Any, used: int) -> int:
     if check_whole(limit, name, least=0) < used:
-        raise InputError(f"The expert's rules alone need {name}={used}, but it is {limit}.")
+        raise InputError(
+            f"The expert's rules and special codes alone need {name}={used}, but it is {limit}."
+        )
     return int(limit) - used
 
 
-class _OutOfTime(Exception):
+class DeadlinePassed(Exception):
     pass
 
 
@@ -61,74 +61,55 @@ class _TestedPath:
 
     def __init__(self, path: Path) -> None:
         self.path, self.held_out = path, path.test_weight
-        self.losses = {0: path.test_loss(path.last)}
+        self.losses = {0: path.test_loss(path.last.fit.model)}
 
     def record(self) -> None:
         """A model replaces those before it that are no smaller."""
         stage = self.path.last
         smaller = {size: loss for size, loss in self.losses.items() if size < stage.size}
-        self.losses = smaller | {stage.size: self.path.test_loss(stage)}
+        self.losses = smaller | {stage.size: self.path.test_loss(stage.fit.model)}
+
+
+def grow_one_step(path: Path, most_conditions: int, limits: SizeLimits) -> bool:
+    if time.monotonic() > limits.deadline:
+        raise DeadlinePassed
+    return path.step(most_conditions, limits.rules)
+
+
+def grow_to(path: Path, size: int, relaxation: float, limits: SizeLimits) -> None:
+    """Grow a path as far as it still needs to, and simplify its model of that size."""
+
+    def fill() -> None:
+        while grow_one_step(path, size, limits):
+            progress.advance("Finding rules", len(path.last.fit.model.found))
+
+    if size and len(path.stages) == 1:
+        fill()
+        grow_one_step(path, size + path.problem.max_length, limits)  # may replace a detour
+    # Only under the user's ceiling is the room that simplifying makes worth filling.
+    if path.simplify(size, relaxation) and size == limits.conditions:
+        fill()
 
 
 class SizeSearch:
-    """With folds, chooses the size and keeps the `curve`; without, fills the limits."""
+    """Chooses `size` and `relaxation` by folds. If it is cut short, they are the best so far."""
 
-    def __init__(
-        self,
-        coded: Rows,
-        problem: SearchProblem,
-        class_totals: np.ndarray,
-        limits: SizeLimits,
-        n_jobs: int | None,
-    ) -> None:
-        self._start = partial(Path, coded, problem, class_totals=class_totals)
-        self._problem, self._total_weight = problem, float(class_totals.sum())
-        self._limits, self._n_jobs = limits, n_jobs
+    def __init__(self, limits: SizeLimits, total_weight: float, n_jobs: int | None) -> None:
+        self._limits, self._total_weight, self._n_jobs = limits, total_weight, n_jobs
         # Folds look past a low ceiling, to tell a curve that is flat there from one that rises.
         self._furthest = max(limits.conditions, min(2 * limits.conditions + _tuning.PATIENCE, PAGE))
         self._folds: list[_TestedPath] = []
-        self._size, self._relaxation = 0, _tuning.RELAXATIONS[0]
+        self.size, self.relaxation = 0, _tuning.RELAXATIONS[0]
         self.curve: SizeCurve | None = None
-        self.interrupted = False
 
-    def run(self, folds: tuple[Fold, ...], search_again: bool) -> tuple[Model, float]:
-        """The model and its ridge. Unless `search_again`, the first fold's rules serve."""
-        whole = self._start(None) if search_again or not folds else None
-        self._size = 0 if folds else self._limits.conditions
-        try:
-            if folds:
-                self._cross_validate(folds, whole)
-            path = whole or self._folds[0].path
-            self._finish(path, grow=path is whole)
-        except (_OutOfTime, KeyboardInterrupt) as stop:
-            if not (whole or self._folds):
-                raise
-            self.interrupted = isinstance(stop, KeyboardInterrupt)
-            cause = "was interrupted" if self.interrupted else "reached its time limit"
-            notify("search_stopped", cause=cause)
-            path = whole if whole and not self._folds else self._folds[0].path
-        stage = path.stage_within(self._size)
-        return stage.fit.model, stage.ridge * self._relaxation
+    @property
+    def paths(self) -> list[Path]:
+        return [fold.path for fold in self._folds]
 
-    def _step(self, path: Path, most_conditions: int) -> bool:
-        if time.monotonic() > self._limits.deadline:
-            raise _OutOfTime
-        return path.step(most_conditions, self._limits.rules)
-
-    def _finish(self, path: Path, grow: bool) -> None:
-        if grow and self._size:
-            self._fill(path)
-            self._step(path, self._size + self._problem.max_length)  # may replace a detour
-        # Only under the user's ceiling is the room that simplifying makes worth filling.
-        if path.simplify(self._size, self._relaxation) and self._size == self._limits.conditions:
-            self._fill(path)
-
-    def _fill(self, path: Path) -> None:
-        while self._step(path, self._size):
-            progress.advance("Finding rules", len(path.last.fit.model.found))
-
-    def _cross_validate(self, folds: tuple[Fold, ...], whole: Path | None) -> None:
-        self._folds = map_threads(lambda fold: _TestedPath(self._start(fold)), folds, self._n_jobs)
+    def run(
+        self, start: Callable[[Fold], Path], folds: tuple[Fold, ...], whole: Path | None
+    ) -> None:
+        self._folds = map_threads(lambda fold: _TestedPath(start(fold)), folds, self._n_jobs)
         reached, wanted = 0, _tuning.PATIENCE
         try:
             while reached < wanted:
@@ -143,13 +124,13 @@ class SizeSearch:
         finally:
             self.curve = self._draw_curve()
             if self._has_signal(self.curve, whole if folds[0].listed is None else None):
-                self._size = min(self.curve.choose_size(), self._limits.conditions)
+                self.size = min(self.curve.choose_size(), self._limits.conditions)
         losses = np.sum(map_threads(self._try_relaxations, self._folds, self._n_jobs), axis=0)
-        self._relaxation = _tuning.RELAXATIONS[int(losses.argmin())]
+        self.relaxation = _tuning.RELAXATIONS[int(losses.argmin())]
 
     def _grow(self, fold: _TestedPath, size: int) -> None:
         while not fold.path.finished and fold.path.last.size < size:
-            if self._step(fold.path, self._furthest):
+            if grow_one_step(fold.path, self._furthest, self._limits):
                 fold.record()
 
     def _draw_curve(self) -> SizeCurve:
@@ -162,7 +143,7 @@ class SizeSearch:
 
     def _has_signal(self, curve: SizeCurve, whole: Path | None) -> bool:
         """On small tables, folds miss weak effects that a test on independent rows can see."""
-        if whole is None or self._problem.given:
+        if whole is None or whole.problem.given:
             return curve.gain > _tuning.GAIN_ALONE
         return (
             curve.gain > _tuning.GAIN_BESIDE_A_TEST
@@ -170,5 +151,5 @@ class SizeSearch:
         )
 
     def _try_relaxations(self, fold: _TestedPath) -> list[float]:
-        stage = fold.path.stage_within(self._size)
-        return [fold.path.test_loss(stage, stage.ridge * share) for share in _tuning.RELAXATIONS]
+        fits = (fold.path.relaxed(self.size, share) for share in _tuning.RELAXATIONS)
+        return [fold.path.test_loss(fit.model) for fit in fits]

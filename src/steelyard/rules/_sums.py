@@ -15,7 +15,8 @@ from steelyard.engine.families import Family
 from steelyard.engine.splitter import Fold, split
 from steelyard.knowledge import Condition
 from steelyard.knowledge.rules import conjunction_degree
-from steelyard.rules import _row_kernels
+from steelyard.knowledge.tallies import Tally
+from steelyard.rules import _row_kernels, _tuning
 from steelyard.rules._layout import CELL, CellIndex, CellLayout
 from steelyard.rules._terms import FULL_DEGREE
 from steelyard.tables import Dataset, Table
@@ -31,27 +32,47 @@ class Model(NamedTuple):
     found: np.ndarray  # candidates
     coefficients: np.ndarray  # (rules, scores)
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Those of the found rules."""
+        return self.coefficients[len(self.coefficients) - len(self.found) :]
+
+    def with_rules(self, found: np.ndarray, weights: np.ndarray) -> "Model":
+        fixed = self.coefficients[: len(self.coefficients) - len(self.found)]
+        return Model(self.family, found, np.concatenate([fixed, weights]))
+
 
 class DesignMatrix:
     """Rows with the degree to which each rule applies."""
 
     def __init__(self, given: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         self.degrees, self.y, self.weights = given, y, weights
-        self.statistics = np.empty((0, 0))
+        self.statistics = self.expected = np.empty((0, 0))
         self.loss = 0.0
         self._scored: bytes | None = None
 
     def score(self, model: Model) -> None:
         if (key := model.found.tobytes() + model.coefficients.tobytes()) == self._scored:
             return
-        self._update_degrees(model.found)
-        if self._scored is None:
-            self.statistics = np.zeros(
-                (len(self.y), _row_kernels.count_statistics(model.coefficients.shape[1]))
-            )
-        _row_kernels.fill_scores(self.degrees, model.coefficients, self.statistics)
-        self.loss = model.family.fill_statistics(self.statistics, self.y, self.weights)
+        self._fill_scores(model)
+        self.loss = model.family.fill_statistics(
+            self.statistics, self.y, self.weights, self.expected
+        )
         self._scored = key
+
+    def imitate(self, reference: Model) -> None:
+        """From now on, the outcomes are those that `reference` expects."""
+        self._fill_scores(reference)
+        scores = self.statistics[:, 1::2][:, : reference.family.n_scores]
+        self.expected, self._scored = reference.family.expected(scores), None
+        self.weights = self.weights * _tuning.REFERENCE_WEIGHT
+
+    def _fill_scores(self, model: Model) -> None:
+        self._update_degrees(model.found)
+        if not self.statistics.size:
+            width = _row_kernels.count_statistics(model.family.n_scores)
+            self.statistics = np.zeros((len(self.y), width))
+        _row_kernels.fill_scores(self.degrees, model.coefficients, self.statistics)
 
     def _update_degrees(self, found: np.ndarray) -> None:
         """With no codes there is no search, and all rules are given."""
@@ -88,16 +109,28 @@ class SearchBlock:
 class FoldBlock:
     """A block's training rows and test rows in one fold."""
 
-    def __init__(self, block: SearchBlock, fold: Fold | None) -> None:
+    def __init__(
+        self, block: SearchBlock, fold: Fold | None, reference: Model | None = None
+    ) -> None:
         self.train, self.test = (CodedDesign(block, weights) for weights in split(block.rows, fold))
         self.starts, self.listed = _row_kernels.list_cells(self.train.codes, block.cells)
+        if reference is not None:
+            self.train.imitate(reference)
 
 
 class FinalBlock:
     """All of a block's rows, under rules that are settled."""
 
-    def __init__(self, block: Dataset, rules: Sequence[Conjunction], shares: Shares) -> None:
+    def __init__(
+        self, block: Dataset, rules: Sequence[Conjunction], shares: Shares, tallies: Sequence[Tally]
+    ) -> None:
         self._rows = given_degrees(block.table, rules, shares), block.y, block.weights
+        cells = [(tally.cells_of(block.table[tally.column]), tally.n_cells) for tally in tallies]
+        cells += [((conjunction_degree(r, block.table) > 0).view(np.uint8), 2) for r in rules]
+        self.counts = [
+            _row_kernels.count_by_class(own, n_cells, block.y, block.weights, block.n_classes)
+            for own, n_cells in cells
+        ]
 
     @property
     def train(self) -> DesignMatrix:
@@ -129,7 +162,17 @@ def measure_fit(
     block: FoldBlock | FinalBlock, model: Model, with_curvature: bool
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log loss, the rules' moments, and their products with each other if wanted."""
-    rows, n_scores = block.train, model.coefficients.shape[1]
+    return _measure_rows(block.train, model, with_curvature)
+
+
+def measure_test_fit(block: FoldBlock, model: Model) -> tuple[float, np.ndarray, np.ndarray]:
+    return _measure_rows(block.test, model, True)
+
+
+def _measure_rows(
+    rows: DesignMatrix, model: Model, with_curvature: bool
+) -> tuple[float, np.ndarray, np.ndarray]:
+    n_scores = model.family.n_scores
     rows.score(model)
     moments = _row_kernels.sum_moments(rows.degrees, rows.statistics, n_scores)
     wanted = rows.degrees if with_curvature else rows.degrees[:0]
@@ -199,7 +242,11 @@ def sum_by_code(
     ]
 
 
-def count_coverage(block: FinalBlock, n_classes: int) -> np.ndarray:
-    """The weight of each class that each rule covers, times `FULL_DEGREE`."""
-    rows = block.train
-    return _row_kernels.sum_by_class(rows.degrees, rows.y, rows.weights, n_classes)
+def count_cases(block: FinalBlock) -> list[np.ndarray]:
+    """By class: in each cell of each tally, then outside and inside each rule."""
+    return block.counts
+
+
+def sum_statistics(block: FoldBlock, model: Model) -> np.ndarray:
+    block.train.score(model)
+    return np.add.reduce(block.train.statistics)

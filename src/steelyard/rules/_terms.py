@@ -12,6 +12,7 @@ import numpy as np
 
 from steelyard.engine.coding import MISSING_CODE, Codebook
 from steelyard.knowledge import Condition, Gap, Graded, Interval, Levels
+from steelyard.tables import Kind
 
 TERM = np.int32
 COLUMN, LOW, HIGH, HOLE = range(4)
@@ -50,6 +51,8 @@ def _condition(terms: list[list[int]], book: Codebook, knots: np.ndarray) -> Con
         codes = [low] if hole == NO_HOLE else [term[HOLE] for term in terms]
         levels = tuple(field.levels[int(book.values[code - 1])] for code in codes)
         return Levels(field, levels, negated=hole != NO_HOLE)
+    if book.values.tolist() == [0, 1] and field.kind is Kind.NUMBER and book.cuts[0] == 1:
+        return Interval(field, low - 1.0, low - 1.0, includes_high=True)
     low, high = max(term[LOW] for term in terms), min(term[HIGH] for term in terms)
     lower = float(book.cuts[low - 2]) if low > 1 else None
     return Interval(field, lower, float(book.cuts[high - 1]) if high < TOP else None)
@@ -74,6 +77,10 @@ def required_signs(candidates: np.ndarray, directions: np.ndarray) -> np.ndarray
 def is_cut(book: Codebook) -> bool:
     """Whether a column's terms are bounds. Two levels lean up and down just as a cut does."""
     return book.field.kind.has_order or len(book.values) == 2
+
+
+def holds_whole_numbers(book: Codebook) -> bool:
+    return book.field.kind is Kind.NUMBER and not (book.values % 1).any()
 
 
 def opposite(term: Sequence[int], book: Codebook) -> list[int]:
@@ -102,3 +109,11 @@ def last_code_below(bound: Sequence[int]) -> int:
 def with_cut(bound: Sequence[int], last_below: int) -> list[int]:
     low, high = (last_below + 1, TOP) if bound[HIGH] == TOP else (1, last_below)
     return [bound[COLUMN], low, high, NO_HOLE]
+
+
+def columns_of(candidates: np.ndarray) -> list[int]:
+    return sorted(set(candidates[:, :, COLUMN].ravel().tolist()) - {UNUSED})
+
+
+def count_conditions(candidates: np.ndarray) -> int:
+    return int(np.count_nonzero(candidates[:, :, COLUMN] != UNUSED))

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from steelyard.checks import as_list, check_positive, check_whole
-from steelyard.engine.coding import make_codebooks
+from steelyard.checks import as_list, check_positive, check_share, check_whole
+from steelyard.engine.coding import Codebook, make_codebooks
 from steelyard.engine.families import Classes
-from steelyard.engine.learner import Learned, RuleLearner
+from steelyard.engine.learner import LearnedRules, RuleLearner
 from steelyard.engine.training import ROWS_PER_BLOCK, TrainingRows, rows_meant
 from steelyard.knowledge.decisions import find_event
 from steelyard.knowledge.rules import conjunction_text
@@ -20,9 +20,12 @@ from steelyard.rules._final_fit import fit_weights
 from steelyard.rules._layout import make_layout
 from steelyard.rules._pairs import list_splits
 from steelyard.rules._problem import GivenRule, SearchProblem
+from steelyard.rules._search import Found, RuleSearch
 from steelyard.rules._shares import known_shares
-from steelyard.rules._size import LONGEST_RULE, SizeLimits, SizeSearch, make_size_limits
-from steelyard.rules._sums import Model, code_block
+from steelyard.rules._size import LONGEST_RULE, SizeLimits, make_size_limits
+from steelyard.rules._special import special_values, suggest_special
+from steelyard.rules._sums import code_block
+from steelyard.rules._terms import columns_of
 from steelyard.tables.roles import Roles
 
 _ROWS_FOR_ONE_SPLIT = 10_000
@@ -44,6 +47,9 @@ class RuleClassifier(RuleLearner):
         The most conditions in one rule.
     min_support : int or float
         The fewest rows that a rule may cover, or leave uncovered; below 1, a share of the rows.
+    false_discovery_rate : float
+        The share of the model's columns that may be expected to be there by chance. With 1, no
+        column, turn or bend is asked for evidence, which suits those who want only prediction.
     graded : bool
         Whether to allow rules such as `age, graded from 40 to 70`.
     monotone : dict or None
@@ -52,6 +58,8 @@ class RuleClassifier(RuleLearner):
         Rules that must be in the model, as printed text. A `(text, weight)` pair fixes the weight.
     cuts : dict or None
         `{"age": [50, 65]}`: the only cut points that the search may use in that column.
+    special : dict or None
+        `{"months": [-7, -9]}`: codes that get their own lines, outside the column's curve.
     column_ranking : list or None
         Columns from most to least preferred. Of two that say much the same, the first is used.
     time_limit : float or None
@@ -68,6 +76,8 @@ class RuleClassifier(RuleLearner):
     knowledge_base_ : KnowledgeBase
     size_curve_ : DataFrame or None
         Held-out `log_loss`, and its `std` over the folds, for each number of `conditions` tried.
+    feature_importances_ : ndarray
+        Each column's share of how far the factors move the score, on average.
     ridge_ : float
         The penalty on the squared weights.
     interrupted_ : bool
@@ -81,31 +91,36 @@ class RuleClassifier(RuleLearner):
     max_conditions: int | None = None
     max_length: int = 3
     min_support: float = 5
+    false_discovery_rate: float = 0.05
     graded: bool = True
     monotone: Any = None
     expert_rules: Any = None
     cuts: Any = None
+    special: Any = None
     column_ranking: Sequence[str] | None = None
     time_limit: float | None = None
 
-    def _learn(self, training: TrainingRows) -> Learned:
+    def _learn(self, training: TrainingRows) -> LearnedRules:
         max_length = check_whole(self.max_length, "max_length", most=LONGEST_RULE)
         expertise = self._expertise(training)
-        given = expertise.read_rules(self.expert_rules)
+        given = expertise.read_rules(self.expert_rules, after=expertise.read_special(self.special))
         limits = make_size_limits(
             self.n_rules, self.max_conditions, max_length, self.time_limit, given
         )
         sample = training.sample(self._rows_sampled(len(training.fields), len(training.classes)))
         problem = self._pose(sample, expertise, given)
-        model = self._search(sample, problem, limits, training.class_totals)
-        found = map(problem.layout.conditions_of, model.found)
-        rules = [*given, *(expertise.constrain(conditions, expert=False) for conditions in found)]
+        model, self.ridge_, problem = self._search(sample, problem, limits, training.class_totals)
+        rules = [*given, *problem.settled(model.found)]
         # A sample that thins some classes changes only the base rule.
         coefficients = model.coefficients.copy()
         coefficients[0] += expertise.family.null_scores(
             training.class_totals
         ) - expertise.family.null_scores(sample.class_totals)
-        return self._fit_weights(training, sample, rules, coefficients)
+        books, used = problem.layout.codebooks, columns_of(model.found)
+        for column in used:
+            if problem.joinable[column]:
+                suggest_special(books[column])
+        return self._fit_weights(training, sample, rules, books, coefficients)
 
     def _expertise(self, training: TrainingRows) -> Expertise:
         event = self._event_position(training)
@@ -120,7 +135,8 @@ class RuleClassifier(RuleLearner):
     ) -> SearchProblem:
         support = check_positive(self.min_support, "min_support")
         cuts, favour = expertise.read_cuts(self.cuts), expertise.read_ranking(self.column_ranking)
-        graded = {field.name for field in sample.fields if self.graded} - cuts.keys()
+        names, special = [field.name for field in sample.fields], special_values(given)
+        graded = {n: special.get(n, []) for n in names if self.graded and n not in cuts}
         layout = make_layout(make_codebooks(sample, cuts), graded)
         return SearchProblem(
             layout=layout,
@@ -130,6 +146,7 @@ class RuleClassifier(RuleLearner):
             min_support=rows_meant(support, sample.class_totals),
             directions=expertise.directions,
             favour=favour,
+            joinable=np.array([name not in special for name in names]),
             given=tuple(given),
         )
 
@@ -139,7 +156,7 @@ class RuleClassifier(RuleLearner):
         problem: SearchProblem,
         limits: SizeLimits,
         class_totals: np.ndarray,
-    ) -> Model:
+    ) -> Found:
         given = [rule.conditions for rule in problem.given]
         coded = sample.rows.map(
             code_block, problem.layout, given, known_shares(sample, class_totals, given)
@@ -150,25 +167,31 @@ class RuleClassifier(RuleLearner):
         folds = () if self.n_rules != "auto" else sample.folds[:1] if one_split else sample.folds
         cells_a_block = min(sample.n_rows, ROWS_PER_BLOCK) * len(sample.fields) * problem.n_scores
         n_jobs = self.n_jobs if cells_a_block >= _CELLS_WORTH_THREADS else 1
-        search = SizeSearch(coded, problem, sample.class_totals, limits, n_jobs)
-        model, self.ridge_ = search.run(
-            folds, not one_split or sample.n_rows <= _ROWS_FOR_ONE_SEARCH
-        )
+        rate = check_share(self.false_discovery_rate, "false_discovery_rate")
+        search = RuleSearch(sample, coded, problem, limits, rate, n_jobs)
+        found = search.run(folds, not one_split or sample.n_rows <= _ROWS_FOR_ONE_SEARCH)
         self.interrupted_ = search.interrupted
         self.edits_: tuple[str, ...] = ()
-        self.size_curve_ = search.curve.to_frame() if search.curve else None
-        return model
+        self.size_curve_ = search.sizing.curve and search.sizing.curve.to_frame()
+        return found
 
     def _fit_weights(
         self,
         training: TrainingRows,
         sample: TrainingRows,
         rules: list[GivenRule],
+        codebooks: Sequence[Codebook],
         coefficients: np.ndarray | None = None,
-    ) -> Learned:
+    ) -> LearnedRules:
         shares = known_shares(sample, training.class_totals, (rule.conditions for rule in rules))
         learned = fit_weights(
-            training, Classes.of(training.classes), rules, shares, self.ridge_, coefficients
+            training,
+            Classes.of(training.classes),
+            rules,
+            shares,
+            self.ridge_,
+            coefficients,
+            codebooks,
         )
         self._fixed_rules = {conjunction_text(rule.conditions) for rule in rules if rule.is_fixed}
         return learned
@@ -191,13 +214,19 @@ class RuleClassifier(RuleLearner):
         check_is_fitted(self, "knowledge_base_")
         kept = rules_without(self.knowledge_base_, remove)
 
-        def reweigh(training: TrainingRows) -> Learned:
+        def reweigh(training: TrainingRows) -> LearnedRules:
             expertise = self._expertise(training)
-            rules = [expertise.reread(rule, rule.text in self._fixed_rules) for rule in kept]
+            codes = {
+                conjunction_text(r.conditions): r for r in expertise.read_special(self.special)
+            }
+            rules = [
+                codes.get(r.text) or expertise.reread(r, r.text in self._fixed_rules) for r in kept
+            ]
             sample = training.sample(
                 self._rows_sampled(len(training.fields), len(training.classes))
             )
-            return self._fit_weights(training, sample, expertise.read_rules(add, after=rules))
+            rules = expertise.read_rules(add, after=rules)
+            return self._fit_weights(training, sample, rules, make_codebooks(sample))
 
         if _fixes_log_odds(add):
             find_event(self.classes_.tolist(), self.event, "A fixed weight")

@@ -27,12 +27,57 @@ _CASES_PER_WEIGHT = 2
 _MOST_STEPS, _DAMPING, _TOLERANCE = 60, 0.75, 1e-5
 
 
-def confirm_weights(kb: KnowledgeBase, unseen: TrainingRows) -> pd.DataFrame | None:
-    """A row for each rule, the base rule first, and for each of its weights.
+@dataclass(frozen=True, eq=False)
+class ConfirmedWeights:
+    """Tables have the columns position, of (the weight's name), estimate, low, high and p_value.
 
-    Columns: position, of (the name of the weight), estimate, low, high, p_value. They are NaN for
-    a rule that these rows cannot tell from the others.
+    The figures are NaN for what these rows cannot tell from the other rules.
     """
+
+    kb: KnowledgeBase
+    used: np.ndarray  # the rules that span the rest
+    undetermined: np.ndarray  # (rules, directions in which the weights are free)
+    logits: np.ndarray  # (rules used, logits)
+    covariances: list[np.ndarray]  # of which the larger counts
+    freedom: float
+
+    def of_rules(self) -> pd.DataFrame:
+        """A row for each rule, the base rule first, and for each of its weights."""
+        return self._table(np.eye(len(self.kb.rules) + 1))
+
+    def of_factors(self) -> pd.DataFrame:
+        """A row for each row of `kb.factors()`."""
+        size = len(self.kb.rules)
+        lines = [factor.contrasts(size) for factor in self.kb.all_factors]
+        return self._table(np.vstack([np.empty((0, size + 1)), *lines]))
+
+    def _table(self, sums: np.ndarray) -> pd.DataFrame:
+        """Each row of `sums` adds up some weights."""
+        names, own = self.kb.link.score_names, sums[:, self.used]
+        shown = np.eye(1) if self.kb.link.ratio else _contrasts(self.kb)
+        estimates = own @ self.logits @ shown.T
+        estimates[np.linalg.norm(sums @ self.undetermined, axis=1) >= 1e-5] = np.nan
+        by_rule = (covariance.reshape(2 * self.logits.shape) for covariance in self.covariances)
+        variances = [
+            np.einsum("ir,rasb,is,ka,kb->ik", own, each, own, shown, shown, optimize=True)
+            for each in by_rule
+        ]
+        errors = np.sqrt(np.max(variances, axis=0)).ravel()
+        estimates, errors = estimates.ravel(), np.where(errors > 0, errors, np.nan)
+        half = t_quantile(self.freedom) * errors
+        return pd.DataFrame(
+            {
+                "position": np.arange(len(sums)).repeat(len(names)),
+                "of": names * len(sums),
+                "estimate": estimates,
+                "low": estimates - half,
+                "high": estimates + half,
+                "p_value": 2 * stdtr(self.freedom, -np.abs(estimates / errors)),
+            }
+        )
+
+
+def confirm_weights(kb: KnowledgeBase, unseen: TrainingRows) -> ConfirmedWeights | None:
     contrasts = _contrasts(kb)
     n_weights = (len(kb.rules) + 1) * contrasts.shape[1]
     if reason := _obstacle(unseen, n_weights):
@@ -41,15 +86,10 @@ def confirm_weights(kb: KnowledgeBase, unseen: TrainingRows) -> pd.DataFrame | N
     most = min(_MOST_PRODUCTS / n_weights, _MOST_CELLS) / n_weights
     data = unseen.gather(most / unseen.n_rows, kb.fields).rescaled()
     design = degrees(kb, data.table).T
-    used, estimable = _identify(design)
-    logits, covariance = _Regression(design[:, used], contrasts, data).fit()
-    shown = np.eye(1) if kb.link.ratio else contrasts
-    estimates, errors = np.full((2, len(estimable), len(shown)), np.nan)
-    estimates[used] = logits @ shown.T
-    errors[used] = np.sqrt(np.max([_variances(c, shown) for c in covariance], axis=0))
-    estimates[~estimable] = np.nan
-    freedom = unseen.n_independent - 1 if len(covariance) > 1 else np.inf
-    return _table(kb, estimates.ravel(), errors.ravel(), freedom)
+    used, undetermined = _identify(design)
+    logits, covariances = _Regression(design[:, used], contrasts, data).fit()
+    freedom = unseen.n_independent - 1 if len(covariances) > 1 else np.inf
+    return ConfirmedWeights(kb, used, undetermined, logits, covariances, freedom)
 
 
 def _contrasts(kb: KnowledgeBase) -> np.ndarray:
@@ -70,34 +110,11 @@ def _obstacle(unseen: TrainingRows, n_weights: int) -> str | None:
 
 
 def _identify(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Columns that span the rest, and which columns are no combination of others."""
+    """Columns that span the rest, and the combinations of columns that come to nothing."""
     gram = design.T @ design
     free = linalg.null_space(gram, rcond=1e-11)
     *_, pivots = linalg.qr(gram, pivoting=True)
-    return np.sort(pivots[: len(gram) - free.shape[1]]), np.linalg.norm(free, axis=1) < 1e-5
-
-
-def _variances(covariance: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    n_logits = shown.shape[1]
-    by_rule = covariance.reshape(2 * [len(covariance) // n_logits, n_logits])
-    return np.einsum("ka,rarb,kb->rk", shown, by_rule, shown)
-
-
-def _table(
-    kb: KnowledgeBase, estimates: np.ndarray, errors: np.ndarray, freedom: float
-) -> pd.DataFrame:
-    names = kb.link.score_names
-    half = t_quantile(freedom) * errors
-    return pd.DataFrame(
-        {
-            "position": np.arange(len(kb.rules) + 1).repeat(len(names)),
-            "of": names * (len(kb.rules) + 1),
-            "estimate": estimates,
-            "low": estimates - half,
-            "high": estimates + half,
-            "p_value": 2 * stdtr(freedom, -np.abs(estimates / errors)),
-        }
-    )
+    return np.sort(pivots[: len(gram) - free.shape[1]]), free
 
 
 @dataclass(frozen=True, eq=False)

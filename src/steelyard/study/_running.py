@@ -16,7 +16,7 @@ from steelyard.study._trials import Schedule, make_schedule, run_trials, try_uns
 from steelyard.study._unseen import hold_rows_back, read_test_rows
 from steelyard.study.baselines import notify_limits
 from steelyard.study.results import Study
-from steelyard.study.stability import times_found
+from steelyard.study.stability import times_factors_found, times_found
 from steelyard.tables.roles import Roles
 
 MOST_RESAMPLES = 1_000
@@ -114,9 +114,10 @@ def _with_unseen(
 
     kb, kind = study.knowledge_base, "test" if study.settings["hold_back"] is None else "held back"
     trials = try_unseen(kb, training, unseen.rows, compare, study.settings["seed"])
-    return replace(
-        study, assessments=(trials.assess(kb, unseen, kind),), intervals=confirm_weights(kb, unseen)
-    )
+    study = replace(study, assessments=(trials.assess(kb, unseen, kind),))
+    if (weights := confirm_weights(kb, unseen)) is None:
+        return study
+    return replace(study, intervals=weights.of_rules(), factor_intervals=weights.of_factors())
 
 
 def _with_trials(study: Study, schedule: Schedule, compare: bool, watch: Watch) -> Study:
@@ -131,8 +132,10 @@ def _with_trials(study: Study, schedule: Schedule, compare: bool, watch: Watch) 
         reason = f"A fold could not be fitted ({trials.failure})" if trials.failure else watch.spent
         notify("some_fits_finished", reason=reason, done=n_refits, fits=n_fits)
     if n_refits:
+        of_rules = times_found(kb, trials.refits, study.sample)
+        of_factors = times_factors_found(kb, trials.refits, study.sample, of_rules)
         study = replace(
-            study, times_found=times_found(kb, trials.refits, study.sample), n_refits=n_refits
+            study, times_found=of_rules, times_factors_found=of_factors, n_refits=n_refits
         )
     if not trials.n_tested:
         return study

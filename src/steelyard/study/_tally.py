@@ -28,7 +28,7 @@ _CELLS_PER_BLOCK = 200_000
 Predict = Callable[[Table], np.ndarray]
 
 
-class Tally(NamedTuple):
+class ErrorTally(NamedTuple):
     ratios: np.ndarray  # (batches, RATIOS, numerator or denominator)
     histograms: np.ndarray  # (batches, scored classes, others or cases, bins of the score)
     decisions: np.ndarray  # (actions, true classes)
@@ -39,12 +39,14 @@ def bin_logits(n_bins: int) -> np.ndarray:
     return np.sinh(np.linspace(-_WIDEST, _WIDEST, n_bins))
 
 
-def tally_block(block: Dataset, models: list[Predict], kb: KnowledgeBase, seed: int) -> list[Tally]:
+def tally_block(
+    block: Dataset, models: list[Predict], kb: KnowledgeBase, seed: int
+) -> list[ErrorTally]:
     """Each model's sums on a block of rows. `kb` gives the event and the losses."""
     is_divisible = block.case_numbers is not None
     n_cells = len(kb.classes) * (N_BATCHES // 8 if is_divisible else 1)
 
-    def tally_span(span: slice) -> list[Tally]:
+    def tally_span(span: slice) -> list[ErrorTally]:
         data = block.take(span)
         rows, batches, weights = (
             np.arange(data.n_rows),
@@ -70,14 +72,14 @@ def tally_rows(
     weights: np.ndarray,
     batches: np.ndarray,
     kb: KnowledgeBase,
-) -> Tally:
+) -> ErrorTally:
     """The sums of one block. Rows of one group must share a batch."""
     losses = kb.stakes
     chosen = losses.choose(probabilities)
     terms = _ratio_terms(y, probabilities, chosen, kb)
     ratios = [[np.bincount(batches, weights * t, N_BATCHES) for t in terms[n]] for n in RATIOS]
     shape = (len(losses.actions), len(kb.classes))
-    return Tally(
+    return ErrorTally(
         np.moveaxis(np.array(ratios), 2, 0),
         _histograms(y, probabilities, weights, batches, kb.link.scored),
         _count((chosen, y), weights, shape),

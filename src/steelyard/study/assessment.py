@@ -9,7 +9,7 @@ import pandas as pd
 from steelyard.knowledge import KnowledgeBase
 from steelyard.study import _calibration as calibration
 from steelyard.study._jackknife import divide, interval, leave_out, margin, share_interval
-from steelyard.study._tally import RATIOS, Tally
+from steelyard.study._tally import RATIOS, ErrorTally
 from steelyard.study.baselines import MAJORITY
 
 RULES, SAME_FOR_ALL = "rules", "one decision for all"
@@ -20,19 +20,19 @@ _ROUNDING = 1e-9
 
 
 class Scores(NamedTuple):
-    """A fold's `Tally`, reduced to what adds over folds.
+    """A fold's `ErrorTally`, reduced to what adds over folds.
 
     AUC compares rows only within a fold, since each fold has a model of its own.
     """
 
-    ratios: np.ndarray  # as in `Tally`
+    ratios: np.ndarray  # as in `ErrorTally`
     pairs: np.ndarray  # (replicates, scored classes, ordered rightly or all)
     curves: np.ndarray  # the histograms, summed over batches
     reliability: np.ndarray  # the histograms, summed over scored classes
     decisions: np.ndarray
 
     @classmethod
-    def of(cls, tally: Tally) -> "Scores":
+    def of(cls, tally: ErrorTally) -> "Scores":
         histograms = tally.histograms
         curves, reliability = histograms.sum(axis=0), histograms.sum(axis=1)
         pairs = _count_pairs(histograms[..., curves.any(axis=(0, 1))])

@@ -5,7 +5,6 @@
 """
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from steelyard.knowledge.decisions import Losses
 
@@ -15,11 +14,18 @@ LEAST_PROBABILITY = 1e-15
 
 def auc(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The mean, over the classes present, of the AUC against the rest. NaN if only one is."""
+    weights = np.ones(len(y)) if weights is None else weights
     present = np.flatnonzero(np.bincount(y, weights))
     if len(present) < 2:
         return float("nan")
-    each = (roc_auc_score(y == k, probabilities[:, k], sample_weight=weights) for k in present)
-    return float(np.mean(list(each)))
+    return float(np.mean([_auc_of_scores(y == k, probabilities[:, k], weights) for k in present]))
+
+
+def _auc_of_scores(is_case: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+    """Not by scikit-learn, whose import would take longer than measuring a points card."""
+    _, ranks = np.unique(scores, return_inverse=True)
+    cases, others = (np.bincount(ranks, weights * chosen) for chosen in (is_case, ~is_case))
+    return float(cases @ share_below(others) / cases.sum())
 
 
 def share_below(histogram: np.ndarray) -> np.ndarray:

@@ -6,32 +6,38 @@ import numpy as np
 import pandas as pd
 
 from steelyard.discretize.quantiles import code_column, equal_frequency_cuts
+from steelyard.engine.splitter import draw
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.remembering import FEWEST_CASES
+from steelyard.knowledge.tallies import Tally
 from steelyard.study._single_column import sum_by_bin
-from steelyard.tables import Column, Dataset, Field, Kind
+from steelyard.tables import Column, Dataset, Field, Kind, Table
 
 MISSING_BIN, OTHER_BIN = "(missing)", "(other)"
 _MOST_BINS, _CASES_PER_BIN, _MOST_LEVELS = 10, 25, 9
+_ROWS_ADJUSTED = 1_000
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
     """`bins` has a `label` for a level or a gap, a `middle` for numbers, and the `rows`.
 
-    `observed` and `predicted` have a row for each bin and a column for each class.
+    `observed` and `predicted` have a row for each bin and a column for each class. `adjusted` is
+    the mean risk if every case had one of `places` as its value: the levels' bins, or numbers.
     """
 
     field: Field
     bins: pd.DataFrame
     observed: np.ndarray
     predicted: np.ndarray
+    places: np.ndarray
+    adjusted: np.ndarray
 
 
 def make_profiles(kb: KnowledgeBase, data: Dataset) -> dict[str, Profile]:
     """A profile of each column that the rules use."""
     probabilities = kb.predict_proba(data.table)
-    return {f.name: _profile(data.table[f.name], data, probabilities) for f in kb.fields}
+    return {f.name: _profile(kb, data.table[f.name], data, probabilities) for f in kb.fields}
 
 
 def common_levels(column: Column, data: Dataset) -> np.ndarray:
@@ -47,7 +53,9 @@ def _count_cases(codes: np.ndarray, data: Dataset) -> np.ndarray:
     return np.bincount(codes, data.cases)
 
 
-def _profile(column: Column, data: Dataset, probabilities: np.ndarray) -> Profile:
+def _profile(
+    kb: KnowledgeBase, column: Column, data: Dataset, probabilities: np.ndarray
+) -> Profile:
     bin_of = _bin_levels if column.kind.has_levels else _bin_numbers
     codes, labels = bin_of(column, data)
     counts = sum_by_bin(codes, data)
@@ -57,7 +65,35 @@ def _profile(column: Column, data: Dataset, probabilities: np.ndarray) -> Profil
     values = np.full(len(codes), np.nan) if column.kind.has_levels else column.values
     middles, *predicted = (_sum(codes, data, v)[shown] / rows for v in (values, *probabilities.T))
     bins = pd.DataFrame({"label": np.array(labels)[shown], "middle": middles, "rows": rows})
-    return Profile(column.field, bins, counts[shown] / rows[:, None], np.transpose(predicted))
+    if column.kind.has_levels:
+        places = np.arange(len(shown), dtype=float)
+        tried = column.values[[np.argmax(codes == code) for code in shown]]
+    else:
+        places = tried = _points_of_curve(kb, column, middles[~np.isnan(middles)])
+    observed, adjusted = counts[shown] / rows[:, None], _adjust(kb, column, tried, data)
+    return Profile(column.field, bins, observed, np.transpose(predicted), places, adjusted)
+
+
+def _points_of_curve(kb: KnowledgeBase, column: Column, middles: np.ndarray) -> np.ndarray:
+    """Over the bins and the rules' own cuts and knots, with a point on each side of those."""
+    conditions = (c for r in kb.rules for c in r.conditions if c.field.name == column.name)
+    marks = np.array([value for value, _ in Tally.of(column.field, conditions).edges])
+    if not len(middles) or len(np.unique(column.values)) <= _MOST_BINS:
+        return middles
+    ends = np.r_[middles, marks]
+    return np.unique(
+        np.r_[np.linspace(ends.min(), ends.max(), 25), marks, np.nextafter(marks, -np.inf)]
+    )
+
+
+def _adjust(kb: KnowledgeBase, column: Column, values: np.ndarray, data: Dataset) -> np.ndarray:
+    some = draw(data, _ROWS_ADJUSTED / data.n_rows)
+    table = some.table.select([field.name for field in kb.fields])
+    table = table.take(np.tile(np.arange(some.n_rows), len(values)))
+    moved = Column(column.field, values.repeat(some.n_rows))
+    table = Table(tuple(moved if c.name == column.name else c for c in table), table.n_rows)
+    risks = kb.predict_proba(table).reshape(len(values), some.n_rows, len(kb.classes))
+    return some.weights @ risks / some.weights.sum()
 
 
 def _sum(codes: np.ndarray, data: Dataset, values: np.ndarray) -> np.ndarray:

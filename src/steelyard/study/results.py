@@ -35,8 +35,8 @@ class Study:
     model : the fitted estimator
     sample, extent : the training rows or, of very many, a random share; and how many there were
     assessments : on rows that were kept apart, if there are any, then by cross-validation
-    times_found, n_refits : in how many of the fits on other samples each rule came back
-    intervals : the weights, estimated again on the rows that were kept apart, or None
+    times_found, times_factors_found : in how many of `n_refits` other fits each came back
+    intervals, factor_intervals : the weights, estimated again on rows kept apart, or None
     settings : the arguments of `run_study` that shape the result
     interrupted : whether Ctrl-C cut short the search, or any of the figures
     """
@@ -46,8 +46,10 @@ class Study:
     extent: Extent
     assessments: tuple[Assessment, ...] = ()
     times_found: np.ndarray | None = None
+    times_factors_found: np.ndarray | None = None
     n_refits: int = 0
     intervals: pd.DataFrame | None = None
+    factor_intervals: pd.DataFrame | None = None
     notices: tuple[Note, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     interrupted: bool = False
@@ -84,6 +86,19 @@ class Study:
             table["stability"] = np.r_[np.nan, self.times_found / self.n_refits]
         if self.intervals is not None and kb.link.ratio:
             confirmed = self.intervals.drop(columns=["position", "of"])
+            table = table.join(confirmed.rename(columns={"estimate": "unseen_weight"}))
+        return table
+
+    @property
+    def factors(self) -> pd.DataFrame:
+        """The knowledge base's factors, with `stability` and the intervals."""
+        kb = self.knowledge_base
+        table = kb.factors()
+        if self.times_factors_found is not None:
+            sizes = [len(factor.lines) * len(kb.link.scored) for factor in kb.all_factors]
+            table["stability"] = self.times_factors_found.repeat(sizes) / self.n_refits
+        if self.factor_intervals is not None:
+            confirmed = self.factor_intervals.drop(columns=["position", "of"])
             table = table.join(confirmed.rename(columns={"estimate": "unseen_weight"}))
         return table
 

@@ -1,4 +1,4 @@
-"""How often fits on other samples find each rule again."""
+"""How often fits on other samples find each rule, and each factor, again."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from steelyard.threads import spans
 
 LEAST_CORRELATION = 0.85
 _MOST_ROWS, _FEWEST_ROWS, _MOST_PRODUCTS = 100_000, 2_000, 2e10
-_CELLS_PER_BLOCK = 2_000_000
+_CELLS_PER_BLOCK, _MOST_CELLS_OF_A_CURVE = 2_000_000, 20_000
 
 
 def degrees(kb: KnowledgeBase, table: Table) -> np.ndarray:
@@ -37,6 +37,31 @@ def times_found(
         alike = _correlations(kb, other, sample) * np.sign(_effects(kb, kb) @ _effects(other, kb).T)
         found += (alike >= LEAST_CORRELATION).any(axis=1)
     return found
+
+
+def times_factors_found(
+    kb: KnowledgeBase, others: Sequence[KnowledgeBase | None], data: Dataset, of_rules: np.ndarray
+) -> np.ndarray:
+    """For each factor, how many `others` give its column much the same curve."""
+    sample = draw(data, max(_FEWEST_ROWS, _MOST_CELLS_OF_A_CURVE / len(kb.classes)) / data.n_rows)
+    found = []
+    for factor in kb.all_factors:
+        if factor.field is None:
+            found.append(of_rules[factor.positions[0]])
+            continue
+        own, *theirs = (_curve(m, kb, factor.name, sample) for m in (kb, *filter(None, others)))
+        found.append(sum(np.vdot(own, curve) >= LEAST_CORRELATION for curve in theirs))
+    return np.array(found, int)
+
+
+def _curve(model: KnowledgeBase, kb: KnowledgeBase, column: str, data: Dataset) -> np.ndarray:
+    """What a column's own rules add to each class in each row, centred and of length 1."""
+    added = np.zeros((data.n_rows, len(kb.classes)))
+    own = [[c.field.name for c in rule.conditions] == [column] for rule in model.rules]
+    for at in np.flatnonzero(own):
+        added += np.outer(model.rules[at].degree(data.table), _effects(model, kb)[at])
+    added = (added - np.average(added, 0, data.weights)) * np.sqrt(data.weights)[:, None]
+    return added / (np.linalg.norm(added) or 1.0)
 
 
 def _effects(base: KnowledgeBase, kb: KnowledgeBase) -> np.ndarray:

@@ -104,7 +104,7 @@
     const bar = element("i", "");
     bar.style.width = `${100 * probability}%`;
     const figure = element("b", "", percent(probability));
-    return element("p", "chance", figure, ` ${model.classes[k]}`, element("span", "bar", bar));
+    return element("p", "chance", figure, ` ${model.captions[k]}`, element("span", "bar", bar));
   }
 
   function weightCells(weights) {
