@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from steelyard import InputError, KexClassifier, KnowledgeBase, RuleClassifier, run_study
 from steelyard.knowledge import Rule, parse_conditions
+from steelyard.report.rules import plot_factor
+from steelyard.report.wording import factor_interval_cells
 from steelyard.tables import make_table
 
 GRADES = ["low", "fair", "good", "high", "top"]
@@ -148,6 +150,39 @@ def test_counts_survive_removing_rules_and_are_not_guessed_for_added_ones(study)
     assert (fewer.factors().groupby("factor")["rows"].sum() == sum(kb.counts)).all()
     more = replace(kb, rules=(*kb.rules, Rule(kb.parse("age >= 51.5"), (0, 1)))).factors()
     assert more[more["factor"] == "age"]["rows"].isna().all()
+
+
+def test_the_reference_names_bare_classes_and_leaves_out_joint_rules():
+    model = RuleClassifier(1, expert_rules=["age < 50 and smoker is 0"])
+    kb = model.fit(*make_people(0, 300, 3)).knowledge_base_
+    assert "before any joint rule: death = 0: " in str(kb)
+
+
+def test_a_level_is_not_mistaken_for_all_the_others():
+    X = pd.DataFrame({"race": ["any other", "a", "b"] * 40})
+    kb = RuleClassifier().fit(X, X.race == "any other").knowledge_base_
+    assert kb.factors()["value"].tolist() == ["a, b", '"any other"', "not known"]
+
+
+def test_intervals_are_printed_for_what_was_estimated():
+    """At a jump, a slope ends short of the cut. An average effect says nothing of the unknown."""
+    X, y = make_people(0, 900)
+    rules = ["age, graded from 40 to 70", "age >= 60", "smoker is 1", "smoker is missing"]
+    model = RuleClassifier(4, expert_rules=rules)
+    study = run_study(X, y, model, hold_back=0.4, cross_validate=False, baselines=False)
+    values = [line[1] for line in factor_interval_cells(study)[1:]]
+    assert values == ["just under 60", "over 70", "1", "not known"]
+
+
+def test_plots_keep_special_codes_off_the_curve_and_draw_few_values_apart():
+    X, y = make_people(0, 900)
+    X.loc[:40, "age"] = 999
+    model = RuleClassifier(6, special={"age": [999]}, expert_rules=["smoker is 1"])
+    study = run_study(X, y, model, cross_validate=False, baselines=False)
+    age = plot_factor(study, "age")
+    assert age.get_xlim()[1] < 90 and [text.get_text() for text in age.texts] == ["999", "missing"]
+    ticks = plot_factor(study, "smoker").get_yticklabels()
+    assert [tick.get_text() for tick in ticks] == ["0", "1", "(missing)"]
 
 
 def test_a_rare_value_gets_no_line():

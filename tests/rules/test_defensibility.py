@@ -40,6 +40,25 @@ def test_few_columns_are_there_by_chance_unless_evidence_is_waived(settings):
     assert counts(false_discovery_rate=1)[1] > chance + 0.05
 
 
+def test_every_rule_leaves_enough_rows_uncovered():
+    for seed in range(12):
+        X, y = made_up(seed, 500, 3, lambda X: 2.5 * (X.x0 < 0.9) + X.x1 + X.x2 - 2)
+        kb = fit(X, y, min_support=130)
+        covered = [rule.degree(kb.conform(X)).sum() for rule in kb.rules]
+        assert covered and min(covered) >= 129.5 and max(covered) <= 370.5
+
+
+def test_a_rule_on_one_value_must_not_break_a_monotone_column():
+    X, y = made_up(0, 400, 2, lambda X: X.x0 + X.x1)
+    X = X.assign(x0=(X.x0 + 2).round().clip(0), x1=(X.x1 > 0) * 1)
+    settings = {"monotone": {"x0": 1, "x1": 1}, "n_jobs": 1}
+    model = RuleClassifier(expert_rules=["x1 is 1"], **settings).fit(X, y)
+    with pytest.raises(InputError, match="conflicts with a monotone column"):
+        model.refit(X, y, add=["x0 is 1"])
+    with pytest.raises(InputError, match="conflicts with a monotone column"):
+        RuleClassifier(expert_rules=["x0 is 1"], **settings).fit(X, y)
+
+
 def test_a_smooth_rising_effect_is_printed_as_rising():
     fits = (fit(*made_up(s, 3000, 3, lambda X: 1.5 * np.tanh(X.x0) + X.x1)) for s in range(10))
     assert all(np.diff(curve(kb, "x0")).min() > -1e-9 for kb in fits)

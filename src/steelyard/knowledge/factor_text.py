@@ -46,7 +46,7 @@ def factor_tables(
             shares = printing.format_shares(kb.rules[factor.positions[0]])
             joint += [[title_of(kb, factor), *rest[0][1:], *found, shares]]
     return FactorTables(
-        _describe_reference(kb, reference_scores(kb, factors), decimals),
+        _describe_reference(kb, factors, decimals),
         columns and [["factor", "value", *header], *columns],
         joint and [["joint rule", *header, "if unknown"], *joint],
         _legend(kb, factors),
@@ -90,14 +90,15 @@ def _format_weight(weight: float, decimals: int) -> str:
     return f"{weight:+z.{decimals}f}" if weight else "0"
 
 
-def _describe_reference(kb: RuleModel, scores: np.ndarray, decimals: int) -> str:
-    lead = f"{REFERENCE}, on the first line of each factor"
+def _describe_reference(kb: RuleModel, factors: Sequence[Factor], decimals: int) -> str:
+    scores, lead = reference_scores(kb, factors), f"{REFERENCE}, on the first line of each factor"
+    if not all(factor.field for factor in factors):  # one may hold for that very case
+        lead += ", before any joint rule"
     if kb.link.ratio:
         risk = printing.format_percent(kb.link.predict(scores)[kb.event])
         return f"{lead}: weight {scores[0]:+z.{decimals}f}, risk {risk}."
-    weights = (
-        f"{quote(n)} {w:+z.{decimals}f}" for n, w in zip(kb.class_names, scores, strict=True)
-    )
+    names = printing.name_classes(kb, "{target} = {name}:")
+    weights = (f"{n} {w:+z.{decimals}f}" for n, w in zip(names, scores, strict=True))
     return f"{lead}: {', '.join(weights)}."
 
 

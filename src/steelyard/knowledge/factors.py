@@ -15,7 +15,7 @@ from steelyard.knowledge.spelling import format_value, quote
 from steelyard.knowledge.tallies import Edge, Tally, place
 from steelyard.tables import MISSING, Column, Field, Kind, Table
 
-NOT_KNOWN = "not known"
+NOT_KNOWN, _ANY_OTHER = "not known", "any other"
 _LONGEST_LISTING = 45
 
 
@@ -28,7 +28,7 @@ class Line:
     end: np.ndarray
     counts: np.ndarray  # NaN if the model has none
     cells: tuple[int, ...] = ()
-    last_value: str = ""  # of a line that slopes
+    ending: str = ""  # where a line that slopes reaches its second weight
 
     @property
     def slopes(self) -> bool:
@@ -169,11 +169,13 @@ class _Cells:
         for cell, point in enumerate(self.tally.points, self.tally.n_ranges):
             value = place(self.field, point)
             text = quote(point) if isinstance(point, str) else format_value(self.field, point)
-            yield self.line(text, [cell], self.degrees(value))
+            yield self.line(
+                f'"{text}"' if text == _ANY_OTHER else text, [cell], self.degrees(value)
+            )
 
     def groups_of_levels(self) -> list[Line]:
         """Levels that the rules treat alike share a line. The largest group is the reference."""
-        other = self.line("any other", [0], self.degrees(self.field.unseen))
+        other = self.line(_ANY_OTHER, [0], self.degrees(self.field.unseen))
         groups: dict[bytes, list[Line]] = {}
         for line in [*self.points(), other]:
             groups.setdefault(line.end.tobytes(), []).append(line)
@@ -211,7 +213,9 @@ class _Cells:
         line = self.line(_describe_range(self.field, lower, upper), [cell], start)
         if np.array_equal(start, end):
             return line
-        return replace(line, end=end, last_value=format_value(self.field, high))
+        short = "just before" if self.field.kind is Kind.DATE else "just under"
+        where = short if upper[1] == ">=" else "at"
+        return replace(line, end=end, ending=f"{where} {format_value(self.field, high)}")
 
 
 def _describe_range(field: Field, lower: Edge, upper: Edge) -> str:

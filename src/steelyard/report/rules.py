@@ -76,10 +76,10 @@ def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
     """
     kb, profile = study.knowledge_base, study.profiles[match_name(column, list(study.profiles))]
     ax = prepare_axes(ax, (4.0, 3.0))
-    draw = _draw_levels if profile.field.kind.has_levels else _draw_scale
+    draw = _draw_levels if profile.by_level else _draw_scale
     for k, colour in drawn_classes(kb).items():
         draw(ax, profile, k, colour)
-    risk_axis, n_ticks = (ax.xaxis, 3) if profile.field.kind.has_levels else (ax.yaxis, 5)
+    risk_axis, n_ticks = (ax.xaxis, 3) if profile.by_level else (ax.yaxis, 5)
     risk_axis.set_major_locator(MaxNLocator(n_ticks, steps=[1, 2, 2.5, 5, 10]))
     risk_axis.set_major_formatter(PercentFormatter(1))
     risk_axis.grid(color="#e5e7eb")
@@ -91,7 +91,7 @@ def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
         for s in (p.observed, p.predicted, p.adjusted)
     ]
     top = max(0.001, *(share.max(initial=0) for share in shares))
-    (ax.set_xlim if profile.field.kind.has_levels else ax.set_ylim)(-0.04 * top, 1.05 * top)
+    (ax.set_xlim if profile.by_level else ax.set_ylim)(-0.04 * top, 1.05 * top)
     ax.set_axisbelow(True)
     ax.set_title(textwrap.fill(label(profile.field.name, 60), 32), loc="left", fontweight="bold")
     return ax
@@ -120,12 +120,12 @@ def _draw_scale(ax: Axes, profile: Profile, k: int, colour: str) -> None:
         (middles[known], s[known, k]) for s in (profile.observed, profile.predicted)
     )
     _draw_bins(ax, observed, predicted, colour)
-    for share in profile.observed[~known, k]:
+    for share, text in zip(profile.observed[~known, k], profile.bins["label"][~known], strict=True):
         ax.axhline(share, color=colour, linestyle=":", linewidth=1)
         ax.text(
             1,
             share,
-            "missing",
+            text.strip("()"),
             color=GREY,
             ha="right",
             va="bottom",

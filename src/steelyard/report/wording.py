@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import counted
-from steelyard.knowledge import KnowledgeBase, printing
+from steelyard.knowledge import Gap, KnowledgeBase, printing
 from steelyard.knowledge.factor_text import FactorTables, factor_tables, title_of
 from steelyard.knowledge.spelling import quote
 from steelyard.study.assessment import Assessment
@@ -156,18 +156,23 @@ def interval_cells(study: Study) -> Cells:
 
 
 def factor_interval_cells(study: Study) -> Cells:
-    """Each line against its factor's first. A slope is judged at its end."""
+    """Each line against its factor's first. A slope is judged at its end.
+
+    An average effect is no finding about unknown values, so only a rule on them has an interval.
+    """
     kb, table = study.knowledge_base, study.factor_intervals
     assert table is not None
     rows, lines = table.itertuples(), [["factor", "value", *_interval_header(kb)]]
     for factor in kb.all_factors:
         title = title_of(kb, factor)
+        has_gap = any(isinstance(kb.rules[at].conditions[0], Gap) for at in factor.positions)
         for line, after in zip_longest(factor.lines, factor.lines[1:]):
-            value = f"at {line.last_value}" if line.slopes else line.value
+            value = line.ending if line.slopes else line.value
             is_repeat = line.slopes and after.counts.sum() and np.array_equal(line.end, after.end)
             is_told = line.counts.sum() and not np.array_equal(line.end, factor.lines[0].start)
+            is_average = factor.field and after is None and not has_gap
             for row in islice(rows, len(kb.link.scored)):
-                if is_told and not is_repeat:
+                if is_told and not is_repeat and not is_average:
                     lines.append([title, value * bool(factor.field), *_describe_interval(kb, row)])
                     title = value = ""
     return lines

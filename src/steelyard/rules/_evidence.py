@@ -19,9 +19,10 @@ from steelyard.rules._score_tests import (
     views_of,
 )
 from steelyard.rules._simplifying import simplify
-from steelyard.rules._sums import Model, sum_statistics
+from steelyard.rules._sums import Model, measure_candidates, sum_statistics
 from steelyard.rules._terms import (
     COLUMN,
+    FULL_DEGREE,
     HIGH,
     LOW,
     NO_HOLE,
@@ -35,7 +36,7 @@ from steelyard.rules._terms import (
     terms_of,
 )
 
-_TOLERANCE = 0.1
+_TOLERANCE, _ROUNDING = 0.1, 1e-3
 _FEWEST_TEETH = 2
 _PLAINLY_JOINT = 100.0
 
@@ -214,6 +215,16 @@ class EvidenceTests:
                 break
             fit = smaller
         return fit
+
+    def keep_supported(self, model: Model) -> Model:
+        """A rule that has lost a term may leave too few rows uncovered."""
+        everyone = make_candidate([], self.problem.max_length)
+        sums = self._rows.sum(measure_candidates, model, np.array([everyone, *model.found]), False)
+        total, covered = np.split(sums.moments[:, 0] / FULL_DEGREE, [1])
+        kept = np.minimum(covered, total - covered) >= self.problem.min_support * (1 - _ROUNDING)
+        if kept.all():
+            return model
+        return self.fit(model.with_rules(model.found[kept], model.weights[kept])).model
 
     def _walds(self, fit: Fit) -> np.ndarray:
         """Of the found rules."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.checks import as_list
+from steelyard.engine.coding import Codebook
 from steelyard.engine.families import Classes
 from steelyard.errors import InputError, match_name
 from steelyard.knowledge import (
@@ -22,6 +23,7 @@ from steelyard.knowledge.decisions import find_class
 from steelyard.knowledge.rules import check_weights, conjunction_text
 from steelyard.knowledge.spelling import parse_value
 from steelyard.rules._problem import GivenRule, sign_limits
+from steelyard.rules._special import special_values
 from steelyard.tables import Field, Kind
 from steelyard.tables.kinds import level_text
 
@@ -136,6 +138,17 @@ class Expertise:
             limits if coefficients is None else np.array([coefficients, coefficients]),
             expert,
         )
+
+    def check_points(self, rules: Sequence[GivenRule], codebooks: Sequence[Codebook]) -> None:
+        """`x is 1` says that x is high only if the column holds nothing but 0 and 1."""
+        special = special_values(rules)
+        for rule in (rule for rule in rules if not rule.is_special):
+            for c in rule.conditions:
+                at = self._names.index(c.field.name)
+                if self.directions[at] and isinstance(c, Interval) and c.point is not None:
+                    others = set(codebooks[at].values) - {0, 1, *special.get(c.field.name, ())}
+                    if others:
+                        raise _conflict(rule.conditions)
 
     def _fixed_logits(self, weight: Any) -> np.ndarray:
         if isinstance(weight, Mapping):

@@ -77,7 +77,7 @@ class RuleSearch:
                 evidence.without_teeth(fit), needed[1], self._limits.rules
             )
             fit = evidence.keep_rules(fit, *needed)
-        return Found(fit.model, ridge, evidence.problem)
+        return Found(evidence.keep_supported(fit.model), ridge, evidence.problem)
 
     def _imitate(self, whole: Path, draft: Model, tested: Fit, evidence: EvidenceTests) -> Fit:
         """Search again, for what the reference expects, within the limits that the evidence set."""

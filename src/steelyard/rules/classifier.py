@@ -109,6 +109,7 @@ class RuleClassifier(RuleLearner):
         )
         sample = training.sample(self._rows_sampled(len(training.fields), len(training.classes)))
         problem = self._pose(sample, expertise, given)
+        expertise.check_points(given, problem.layout.codebooks)
         model, self.ridge_, problem = self._search(sample, problem, limits, training.class_totals)
         rules = [*given, *problem.settled(model.found)]
         # A sample that thins some classes changes only the base rule.
@@ -225,8 +226,9 @@ class RuleClassifier(RuleLearner):
             sample = training.sample(
                 self._rows_sampled(len(training.fields), len(training.classes))
             )
-            rules = expertise.read_rules(add, after=rules)
-            return self._fit_weights(training, sample, rules, make_codebooks(sample))
+            rules, books = expertise.read_rules(add, after=rules), make_codebooks(sample)
+            expertise.check_points(rules, books)
+            return self._fit_weights(training, sample, rules, books)
 
         if _fixes_log_odds(add):
             find_event(self.classes_.tolist(), self.event, "A fixed weight")

@@ -8,19 +8,21 @@ import pandas as pd
 from steelyard.discretize.quantiles import code_column, equal_frequency_cuts
 from steelyard.engine.splitter import draw
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.factors import own_conditions
 from steelyard.knowledge.remembering import FEWEST_CASES
+from steelyard.knowledge.spelling import format_value
 from steelyard.knowledge.tallies import Tally
 from steelyard.study._single_column import sum_by_bin
 from steelyard.tables import Column, Dataset, Field, Kind, Table
 
 MISSING_BIN, OTHER_BIN = "(missing)", "(other)"
-_MOST_BINS, _CASES_PER_BIN, _MOST_LEVELS = 10, 25, 9
+_MOST_BINS, _CASES_PER_BIN, _MOST_LEVELS, _MOST_VALUES = 10, 25, 9, 7
 _ROWS_ADJUSTED = 1_000
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """`bins` has a `label` for a level or a gap, a `middle` for numbers, and the `rows`.
+    """`bins` has a `label` for a level, a code or a gap, a `middle` for numbers, and the `rows`.
 
     `observed` and `predicted` have a row for each bin and a column for each class. `adjusted` is
     the mean risk if every case had one of `places` as its value: the levels' bins, or numbers.
@@ -32,6 +34,7 @@ class Profile:
     predicted: np.ndarray
     places: np.ndarray
     adjusted: np.ndarray
+    by_level: bool  # as for a column of few whole numbers too
 
 
 def make_profiles(kb: KnowledgeBase, data: Dataset) -> dict[str, Profile]:
@@ -56,22 +59,28 @@ def _count_cases(codes: np.ndarray, data: Dataset) -> np.ndarray:
 def _profile(
     kb: KnowledgeBase, column: Column, data: Dataset, probabilities: np.ndarray
 ) -> Profile:
-    bin_of = _bin_levels if column.kind.has_levels else _bin_numbers
-    codes, labels = bin_of(column, data)
+    if by_level := column.kind.has_levels:
+        codes, labels = _bin_levels(column, data)
+    else:
+        apart = _values_apart(kb, column)
+        codes, labels = _bin_numbers(column, data, apart)
+        by_level = bool(codes.max() <= len(apart))
     counts = sum_by_bin(codes, data)
     shown = np.flatnonzero(_count_cases(codes, data) >= FEWEST_CASES)
     shown = np.r_[shown[shown > 0], shown[shown == 0]]
     rows = counts.sum(axis=1)[shown]
-    values = np.full(len(codes), np.nan) if column.kind.has_levels else column.values
+    values = np.where((np.array(labels) == "")[codes], column.values, np.nan)
     middles, *predicted = (_sum(codes, data, v)[shown] / rows for v in (values, *probabilities.T))
     bins = pd.DataFrame({"label": np.array(labels)[shown], "middle": middles, "rows": rows})
-    if column.kind.has_levels:
+    if by_level:
         places = np.arange(len(shown), dtype=float)
         tried = column.values[[np.argmax(codes == code) for code in shown]]
     else:
         places = tried = _points_of_curve(kb, column, middles[~np.isnan(middles)])
     observed, adjusted = counts[shown] / rows[:, None], _adjust(kb, column, tried, data)
-    return Profile(column.field, bins, observed, np.transpose(predicted), places, adjusted)
+    return Profile(
+        column.field, bins, observed, np.transpose(predicted), places, adjusted, by_level
+    )
 
 
 def _points_of_curve(kb: KnowledgeBase, column: Column, middles: np.ndarray) -> np.ndarray:
@@ -100,10 +109,24 @@ def _sum(codes: np.ndarray, data: Dataset, values: np.ndarray) -> np.ndarray:
     return np.bincount(codes, data.weights * values)
 
 
-def _bin_numbers(column: Column, data: Dataset) -> tuple[np.ndarray, list[str]]:
+def _values_apart(kb: KnowledgeBase, column: Column) -> np.ndarray:
+    """All of a few whole numbers; or else those with a rule of their own, such as special codes."""
+    values = np.unique(column.values[~column.is_missing])
+    if len(values) <= _MOST_VALUES and not np.any(values % 1):
+        return values
+    field = next(field for field in kb.fields if field.name == column.name)
+    return np.array(Tally.of(field, own_conditions(kb, field)).points, float)
+
+
+def _bin_numbers(column: Column, data: Dataset, apart: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The gap, the values that stand apart, and then ranges, which have no label."""
     n_bins = int(np.clip(data.weights.sum() // _CASES_PER_BIN, 3, _MOST_BINS))
-    edges = equal_frequency_cuts(column.values, n_bins)
-    return code_column(column, edges)[0] + 1, [MISSING_BIN, *[""] * (len(edges) + 1)]
+    is_apart = np.isin(column.values, apart)
+    edges = equal_frequency_cuts(np.where(is_apart, np.nan, column.values), n_bins)
+    codes = np.where(column.is_missing, 0, code_column(column, edges)[0] + 1 + len(apart))
+    codes[is_apart] = 1 + apart.searchsorted(column.values[is_apart])
+    names = [format_value(column.field, value) for value in apart]
+    return codes, [MISSING_BIN, *names, *[""] * (len(edges) + 1)]
 
 
 def _bin_levels(column: Column, data: Dataset) -> tuple[np.ndarray, list[str]]:
