@@ -89,11 +89,11 @@ def is_monotone(name: str, seed: int) -> bool:
     return all(len(s) and s.min() > 0 for s in directions(fit(name, X, y.to_numpy()), X, "a"))
 
 
-def measure(name: str, folder: Path) -> dict[str, object]:
+def measure(name: str, folder: Path, most_rows: float) -> dict[str, object]:
     by_table = []
     for table, X, labels in read_tables(folder):
         classes, y = np.unique(labels, return_inverse=True)
-        if len(classes) == 2:
+        if len(classes) == 2 and len(X) <= most_rows:
             shares = [noise(name, X, y, seed) for seed in range(_SHUFFLES)]
             by_table.append([np.mean(shares), turns(name, X, y)])
             print(name, table, *np.round(by_table[-1], 3), flush=True)
@@ -107,10 +107,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", nargs="+", choices=names, default=names)
+    parser.add_argument("--most-rows", type=float, default=np.inf, help="skip larger tables")
     arguments = parser.parse_args()
     silence_warnings()
     with threadpool_limits(1):
-        print_table([measure(name, arguments.folder) for name in arguments.models])
+        print_table(
+            [measure(name, arguments.folder, arguments.most_rows) for name in arguments.models]
+        )
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ def first_run() -> None:
 def kernels() -> None:
     """The histogram and popcount kernels alone, on one thread and one block."""
     training = rows_in_memory(make_dataset(*planted_table(32_768)), n_jobs=1)
-    layout = make_layout(make_codebooks(training), ())
+    layout = make_layout(make_codebooks(training), {})
     (block,) = training.rows.map(_sums.code_block, layout, (), {}).map(_sums.FoldBlock, None).blocks
     root, splits = make_candidate([], 3)[None], _pairs.list_splits(layout, training.n_rows, 2)
     model = _sums.Model(Classes.of(range(2)), root[:0], np.zeros((1, 1)))
