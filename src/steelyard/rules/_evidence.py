@@ -155,7 +155,10 @@ class EvidenceTests:
 
     def without_teeth(self, fit: Fit) -> Fit:
         """Slopes with jumps against them make a saw. Steps alone may say as much, and plainly."""
-        for column in columns_of(fit.model.found) if self.problem.n_scores == 1 else ():
+        ramps = fit.model.found[are_graded(fit.model.found)]
+        for column in columns_of(ramps) if self.problem.n_scores == 1 else ():
+            if self.problem.directions[column]:
+                continue
             found, pushes = fit.model.found, self._pushes(fit, column).sum(axis=1)
             ramps = are_graded(found) & (found[:, 0, COLUMN] == column)
             jumps = pushes[~ramps & (sizes_of(found) == 1)]

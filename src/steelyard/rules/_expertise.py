@@ -118,7 +118,7 @@ class Expertise:
                     conditions.append(Levels(field, (field.levels[int(value)],)))
                 else:
                     conditions.append(Interval(field, value, value, includes_high=True))
-        free = sign_limits(set(), self.family.n_scores)
+        free = sign_limits(0, self.family.n_scores)
         return [GivenRule((c,), free, False, is_special=True) for c in dict.fromkeys(conditions)]
 
     def constrain(
@@ -126,7 +126,7 @@ class Expertise:
     ) -> GivenRule:
         """A rule with the limits that its fixed weight, or monotone columns, put on it."""
         signs = {self._required_sign(condition) for condition in conditions} - {0}
-        limits = sign_limits(signs, self.family.n_scores)
+        limits = sign_limits(sum(signs), self.family.n_scores)
         coefficients = None if weight is None else self._fixed_logits(weight)
         if len(signs) > 1 or (
             coefficients is not None

@@ -35,7 +35,7 @@ def fit_weights(
     tallies = [_plan_tally(books[field], conjunctions) for field in fields]
     rows = training.rows.only(fields).map(FinalBlock, conjunctions, shares, tallies)
     penalties = np.array([rule.penalty_share for rule in rules])
-    penalty = make_penalties(penalties, ridge, [rule.limits for rule in rules])
+    penalty = make_penalties(penalties, ridge, np.array([rule.limits for rule in rules]))
     if coefficients is None:
         coefficients = np.pad(
             family.null_scores(training.class_totals)[None], [(0, len(rules)), (0, 0)]

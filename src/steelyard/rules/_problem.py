@@ -1,6 +1,5 @@
 """Everything that is fixed during a search."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +15,7 @@ from steelyard.rules._sums import Conjunction
 from steelyard.rules._terms import are_graded, required_signs, sizes_of
 
 _BASE_PENALTY = 1e-3  # only keeps the weight of a class with no rows finite
+_LIMITS_BY_SIGN = np.array([[-np.inf, np.inf], [0, np.inf], [-np.inf, 0]])[:, :, None]  # 0, 1, -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class SearchProblem:
     def settled(self, found: np.ndarray) -> list[GivenRule]:
         """Found rules as conditions, with the signs that their weights must keep."""
         return [
-            GivenRule(self.layout.conditions_of(rule), sign_limits({sign}, self.n_scores), False)
+            GivenRule(self.layout.conditions_of(rule), sign_limits(sign, self.n_scores), False)
             for rule, sign in zip(found, self.signs(found), strict=True)
         ]
 
@@ -99,10 +99,16 @@ class SearchProblem:
         shares = penalty_shares(sizes_of(found), are_graded(found))
         if not self.given and not self.is_monotone:
             return make_penalties(shares, ridge)
-        signed = (sign_limits({sign}, self.n_scores) for sign in self.signs(found))
-        limits = [*(rule.limits for rule in self.given), *signed]
+        given = [rule.penalty_share for rule in self.given]
         return make_penalties(
-            np.r_[[rule.penalty_share for rule in self.given], shares], ridge, limits
+            np.concatenate([given, shares]), ridge, self.limits(self.signs(found))
+        )
+
+    def limits(self, signs: np.ndarray) -> np.ndarray:
+        """Of the given rules, then of found ones with these signs. Shape (rules, 2, scores)."""
+        signed = _LIMITS_BY_SIGN[signs].repeat(self.n_scores, axis=2)
+        return (
+            np.concatenate([[rule.limits for rule in self.given], signed]) if self.given else signed
         )
 
 
@@ -110,17 +116,15 @@ def penalty_shares(sizes: np.ndarray, graded: np.ndarray) -> np.ndarray:
     return np.where(graded, _tuning.GRADED_PENALTY, _tuning.PENALTY_PER_TERM ** (sizes - 1))
 
 
-def make_penalties(
-    shares: np.ndarray, ridge: float, limits: Sequence[np.ndarray] = ()
-) -> Penalties:
+def make_penalties(shares: np.ndarray, ridge: float, limits: np.ndarray | None = None) -> Penalties:
     """From each rule's share of the ridge and its limits, if any. Adds the base rule's."""
     penalties = np.concatenate([(_BASE_PENALTY,), shares * ridge])
-    if not any(np.isfinite(own).any() for own in limits):
+    if limits is None or not np.isfinite(limits).any():
         return Penalties(penalties)
-    return Penalties(penalties, np.stack([sign_limits(set(), limits[0].shape[1]), *limits], axis=1))
+    free = sign_limits(0, limits.shape[2])
+    return Penalties(penalties, np.concatenate([[free], limits]).swapaxes(0, 1))
 
 
-def sign_limits(signs: set[int], n_scores: int) -> np.ndarray:
-    """The least and greatest coefficients of a rule whose weight must have each of `signs`."""
-    least, most = 0.0 if 1 in signs else -np.inf, 0.0 if -1 in signs else np.inf
-    return np.array([[least] * n_scores, [most] * n_scores])
+def sign_limits(sign: int, n_scores: int) -> np.ndarray:
+    """The least and greatest coefficients of a rule whose weight must have this sign, unless 0."""
+    return _LIMITS_BY_SIGN[sign].repeat(n_scores, axis=1)

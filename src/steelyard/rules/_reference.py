@@ -90,8 +90,7 @@ def _fit_additive(whole: Path, terms: _Terms) -> tuple[Fit, Penalties]:
     scales = np.where(kinds[groups] == TREND, np.maximum(spreads, 1e-4), 1.0)
     variances = np.array(_tuning.FIRST_VARIANCES)[kinds]
     given = [rule.penalty_share * _tuning.FIRST_RIDGE for rule in problem.given]
-    free = np.array([[-np.inf], [np.inf]]).repeat(family.n_scores, axis=1)
-    limits = [*(rule.limits for rule in problem.given), *[free] * len(groups)] if given else []
+    limits = problem.limits(np.zeros(len(groups), int))
     n_steps = _tuning.REFERENCE_STEPS + 2 * (family.n_scores > 1)
     for count in range(n_steps):
         penalty = make_penalties(np.r_[given, scales / variances[groups]], 1.0, limits)

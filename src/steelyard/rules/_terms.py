@@ -11,6 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from steelyard.engine.coding import MISSING_CODE, Codebook
+from steelyard.kernels import kernel
 from steelyard.knowledge import Condition, Gap, Graded, Interval, Levels
 from steelyard.tables import Kind
 
@@ -66,12 +67,21 @@ def are_graded(candidates: np.ndarray) -> np.ndarray:
     return candidates[:, 0, HOLE] == GRADED
 
 
+@kernel
 def required_signs(candidates: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """For each term of each candidate, the sign that a monotone column requires, or 0."""
-    column, low, high, hole = np.moveaxis(candidates, 2, 0)
-    is_upper, is_lower = (low > 1) & (high == TOP), (low == 1) & (high < TOP)
-    leaning = np.where(hole == GRADED, np.sign(high - low), is_upper.astype(int) - is_lower)
-    return directions.take(column, mode="clip") * leaning
+    signs = np.zeros(candidates.shape[:2], np.int64)
+    for position in range(len(candidates)):
+        for at in range(candidates.shape[1]):
+            term = candidates[position, at]
+            if term[HOLE] == GRADED:
+                leaning = 1 if term[HIGH] > term[LOW] else -1
+            else:
+                is_upper = term[LOW] > 1 and term[HIGH] == TOP
+                leaning = is_upper - (term[LOW] == 1 and term[HIGH] < TOP)
+            if term[COLUMN] != UNUSED:
+                signs[position, at] = directions[term[COLUMN]] * leaning
+    return signs
 
 
 def is_cut(book: Codebook) -> bool:
