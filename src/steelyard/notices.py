@@ -37,6 +37,7 @@ WORDING = {
     "the largest class. With under {least}, which factors are found is largely chance.",
     "like_special": "In {columns}, {examples} may be no point on the scale. If so, --special "
     "(special= in Python) gives such a code a line of its own.",
+    "special_absent": "No row holds the special code in {rules}, so it gets no line.",
     "rare_classes": "{classes:#class is/classes are} too rare to learn well, with fewer than {most}"
     " rows: {examples}.",
     "accuracy_leaves_out": "Accuracy leaves out {rows:#row} of blank or unknown class.",

@@ -185,6 +185,11 @@ def test_a_refusal_atop_a_scale_is_suggested_and_gets_its_own_line():
     assert lines["weight"].tolist()[-2] == pytest.approx(-1, abs=0.4)
 
 
+def test_a_special_code_that_no_row_holds_is_named(accounts):
+    with pytest.warns(Notice, match="No row holds .*'months is -8', so"):
+        fit(*accounts, special={"months": [-7, -8]})
+
+
 def test_special_codes_need_a_scale():
     with pytest.raises(InputError, match="no order"):
         fit(pd.DataFrame({"ward": list("abab")}), [0, 1, 0, 1], special={"ward": "a"})

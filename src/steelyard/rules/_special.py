@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from steelyard.engine.coding import Codebook
-from steelyard.errors import loosely, notify
-from steelyard.knowledge import Interval, Levels
+from steelyard.errors import listing, loosely, notify
+from steelyard.knowledge import Interval, Levels, Rule
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.knowledge.spelling import format_number
 from steelyard.rules._problem import GivenRule
@@ -38,6 +38,13 @@ def special_values(given: Iterable[GivenRule]) -> dict[str, list[float]]:
         elif isinstance(condition, Interval):
             own.append(condition.bounds[0][1])
     return values
+
+
+def notify_absent_codes(given: Iterable[GivenRule], fitted: Iterable[Rule]) -> None:
+    """A code that no row holds is likely a slip, and the true one is still on the curve."""
+    held = {rule.conditions for rule in fitted if sum(rule.counts)}
+    if absent := [r.conditions[0] for r in given if r.is_special and r.conditions not in held]:
+        notify("special_absent", rules=listing(absent))
 
 
 def suggest_special(book: Codebook) -> None:

@@ -23,7 +23,7 @@ from steelyard.rules._problem import GivenRule, SearchProblem
 from steelyard.rules._search import Found, RuleSearch
 from steelyard.rules._shares import known_shares
 from steelyard.rules._size import LONGEST_RULE, SizeLimits, make_size_limits
-from steelyard.rules._special import special_values, suggest_special
+from steelyard.rules._special import notify_absent_codes, special_values, suggest_special
 from steelyard.rules._sums import code_block
 from steelyard.rules._terms import columns_of
 from steelyard.tables.roles import Roles
@@ -194,6 +194,7 @@ class RuleClassifier(RuleLearner):
             coefficients,
             codebooks,
         )
+        notify_absent_codes(rules, learned.rules)
         self._fixed_rules = {conjunction_text(rule.conditions) for rule in rules if rule.is_fixed}
         return learned
 
