@@ -82,8 +82,7 @@ class RuleSearch:
     def _imitate(self, whole: Path, draft: Model, tested: Fit, evidence: EvidenceTests) -> Fit:
         """Search again, for what the reference expects, within the limits that the evidence set."""
         sizing, problem = self.sizing, evidence.problem
-        models = [path.relaxed(sizing.size, sizing.relaxation).model for path in sizing.paths]
-        reference = make_reference(whole, draft, sizing.paths, models, self._sample.n_rows)
+        reference = make_reference(whole, draft, sizing.paths, sizing.models, self._sample.n_rows)
         problem = replace(problem, min_support=problem.min_support * _tuning.REFERENCE_WEIGHT)
         tested_size = count_conditions(tested.model.found)
         if (size := min(tested_size, self._limits.conditions)) < tested_size:

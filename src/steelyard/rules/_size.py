@@ -16,6 +16,7 @@ from steelyard.rules._null_test import null_p_value
 from steelyard.rules._path import Path
 from steelyard.rules._problem import GivenRule
 from steelyard.rules._size_curve import SizeCurve
+from steelyard.rules._sums import Model
 from steelyard.threads import map_threads
 
 PAGE = 70  # conditions: the most that the search adds unless the user allows more
@@ -100,6 +101,7 @@ class SizeSearch:
         self._furthest = max(limits.conditions, min(2 * limits.conditions + _tuning.PATIENCE, PAGE))
         self._folds: list[_TestedPath] = []
         self.size, self.relaxation = 0, _tuning.RELAXATIONS[0]
+        self.models: list[Model] = []  # each fold's, at that size and relaxation
         self.curve: SizeCurve | None = None
 
     @property
@@ -125,8 +127,11 @@ class SizeSearch:
             self.curve = self._draw_curve()
             if self._has_signal(self.curve, whole if folds[0].listed is None else None):
                 self.size = min(self.curve.choose_size(), self._limits.conditions)
-        losses = np.sum(map_threads(self._try_relaxations, self._folds, self._n_jobs), axis=0)
-        self.relaxation = _tuning.RELAXATIONS[int(losses.argmin())]
+        models, losses = zip(
+            *map_threads(self._try_relaxations, self._folds, self._n_jobs), strict=True
+        )
+        best = int(np.sum(losses, axis=0).argmin())
+        self.relaxation, self.models = _tuning.RELAXATIONS[best], [own[best] for own in models]
 
     def _grow(self, fold: _TestedPath, size: int) -> None:
         while not fold.path.finished and fold.path.last.size < size:
@@ -150,6 +155,6 @@ class SizeSearch:
             or null_p_value(whole.pair_counts) < _tuning.LEVEL_FOR_ANY_RULES
         )
 
-    def _try_relaxations(self, fold: _TestedPath) -> list[float]:
-        fits = (fold.path.relaxed(self.size, share) for share in _tuning.RELAXATIONS)
-        return [fold.path.test_loss(fit.model) for fit in fits]
+    def _try_relaxations(self, fold: _TestedPath) -> tuple[list[Model], list[float]]:
+        models = [fold.path.relaxed(self.size, share).model for share in _tuning.RELAXATIONS]
+        return models, list(map(fold.path.test_loss, models))
