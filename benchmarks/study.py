@@ -234,5 +234,6 @@ def _once(work, *arguments, **options) -> float:
 if __name__ == "__main__":
     measures = command, report, shapes, baselines, weights, figures, folds, verdicts
     parts = {part.__name__: part for part in measures}
+    protocol.silence_warnings()
     with collect_notices():
         parts[sys.argv[1]](Path(sys.argv[2]) if sys.argv[2:] else None)
