@@ -207,10 +207,9 @@ def test_a_few_whole_numbers_are_shown_one_by_one_and_need_not_be_a_line():
 
 
 def test_bands_are_steps_and_not_slopes_that_cancel():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(5)
     gain = np.where(rng.random(12_000) < 0.7, 0, rng.integers(1, 100, 12_000) * 100)
-    log_odds = np.array([-1, -5, 0, -5, 1, -4, 3])[
-        np.digitize(gain, [1, 3e3, 4e3, 4.5e3, 5e3, 5.5e3])
-    ]
+    bands = np.digitize(gain, [1, 3000, 3500, 4200, 4800, 5200, 6000, 7000, 8000])
+    log_odds = np.array([-1, -6, 0, -6, 1, -5, 2, 3, 4, 5])[bands]
     kb = fit(pd.DataFrame({"gain": gain}), rng.logistic(size=12_000) < log_odds)
-    assert np.abs(curve(kb, "gain")).max() < 6
+    assert not any(rule.is_graded for rule in kb.rules) and np.abs(curve(kb, "gain")).max() < 6
