@@ -6,7 +6,7 @@ import numpy as np
 
 from steelyard.engine.coding import MISSING_CODE, Codebook
 from steelyard.rules._layout import KNOT_SHARES
-from steelyard.rules._terms import GRADED, NO_HOLE, TERM, TOP, UNUSED, is_cut
+from steelyard.rules._terms import GRADED, NO_HOLE, TERM, TOP, is_cut, make_candidate
 
 _MOST_LEVELS = 24
 _FEWEST_MISSING = 5
@@ -35,10 +35,8 @@ def make_basis(column: int, book: Codebook, knots: np.ndarray, max_length: int) 
 
 
 def single_terms(column: int, terms: list[tuple[int, int, int]], max_length: int) -> np.ndarray:
-    candidates = np.zeros((len(terms), max_length, 4), TERM)
-    candidates[:, :, 0] = UNUSED
-    candidates[:, 0, 0], candidates[:, 0, 1:] = column, np.reshape(terms, (-1, 3))
-    return candidates
+    candidates = [make_candidate([(column, *term)], max_length) for term in terms]
+    return np.array(candidates, TERM).reshape(-1, max_length, 4)
 
 
 def _spread_codes(weights: np.ndarray) -> list[int]:

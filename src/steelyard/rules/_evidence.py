@@ -123,19 +123,22 @@ class EvidenceTests:
             book = self.problem.layout.codebooks[column]
             if len(book.cuts) < 2 or self.problem.directions[column]:
                 continue
-            alone = np.eye(1, len(self._n_terms), column, np.int64)[0]
             pushes = self._pushes(fit, column)
             trials = [
-                (replace(self.problem, directions=self.problem.directions + sign * alone), against)
+                (self._held_to(column, sign), pushes * sign < 0)
                 for sign in (1, -1)
                 if (pushes * sign > 0).any()
-                for against in [pushes * sign < 0]
             ]
             if len(trials) == 1:
                 self.problem = trials[0][0]
             elif trials:
                 fit = self._straighten(fit, trials, column)
         return fit
+
+    def _held_to(self, column: int, sign: int) -> SearchProblem:
+        directions = self.problem.directions.copy()
+        directions[column] = sign
+        return replace(self.problem, directions=directions)
 
     def _straighten(
         self, fit: Fit, trials: list[tuple[SearchProblem, np.ndarray]], column: int
@@ -155,8 +158,8 @@ class EvidenceTests:
 
     def without_teeth(self, fit: Fit) -> Fit:
         """Slopes with jumps against them make a saw. Steps alone may say as much, and plainly."""
-        ramps = fit.model.found[are_graded(fit.model.found)]
-        for column in columns_of(ramps) if self.problem.n_scores == 1 else ():
+        sloping = columns_of(fit.model.found[are_graded(fit.model.found)])
+        for column in sloping if self.problem.n_scores == 1 else ():
             if self.problem.directions[column]:
                 continue
             found, pushes = fit.model.found, self._pushes(fit, column).sum(axis=1)

@@ -44,22 +44,23 @@ def times_factors_found(
 ) -> np.ndarray:
     """For each factor, how many `others` give its column much the same curve."""
     sample = draw(data, max(_FEWEST_ROWS, _MOST_CELLS_OF_A_CURVE / len(kb.classes)) / data.n_rows)
+    models = [(m, _effects(m, kb)) for m in (kb, *others) if m is not None and m.rules]
     found = []
     for factor in kb.all_factors:
         if factor.field is None:
             found.append(of_rules[factor.positions[0]])
             continue
-        own, *theirs = (_curve(m, kb, factor.name, sample) for m in (kb, *filter(None, others)))
+        own, *theirs = (_curve(m, effects, factor.name, sample) for m, effects in models)
         found.append(sum(np.vdot(own, curve) >= LEAST_CORRELATION for curve in theirs))
     return np.array(found, int)
 
 
-def _curve(model: KnowledgeBase, kb: KnowledgeBase, column: str, data: Dataset) -> np.ndarray:
+def _curve(model: KnowledgeBase, effects: np.ndarray, column: str, data: Dataset) -> np.ndarray:
     """What a column's own rules add to each class in each row, centred and of length 1."""
-    added = np.zeros((data.n_rows, len(kb.classes)))
+    added = np.zeros((data.n_rows, effects.shape[1]))
     own = [[c.field.name for c in rule.conditions] == [column] for rule in model.rules]
     for at in np.flatnonzero(own):
-        added += np.outer(model.rules[at].degree(data.table), _effects(model, kb)[at])
+        added += np.outer(model.rules[at].degree(data.table), effects[at])
     added = (added - np.average(added, 0, data.weights)) * np.sqrt(data.weights)[:, None]
     return added / (np.linalg.norm(added) or 1.0)
 
