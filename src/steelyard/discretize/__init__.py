@@ -4,13 +4,12 @@ Each method maps `counts`, of shape (ascending values, classes) and without empt
 to ascending cut positions. Position `p` cuts between rows `p - 1` and `p`.
 """
 
-from typing import Any
-
 from steelyard.discretize._least_error import TSE
 from steelyard.discretize._merging import ChiMerge, KexBins
 from steelyard.discretize._splitting import CAIM, MDLP, ChiSplit
+from steelyard.discretize.catalogue import DEFAULT_DISCRETIZER, DISCRETIZERS, make_discretizer
 from steelyard.discretize.transformer import Bins, Discretizer
-from steelyard.errors import InputError, listing, match_name
+from steelyard.discretize.woe import WeightOfEvidence, woe_summary, woe_table
 
 __all__ = [
     "CAIM",
@@ -23,32 +22,8 @@ __all__ = [
     "ChiSplit",
     "Discretizer",
     "KexBins",
+    "WeightOfEvidence",
     "make_discretizer",
+    "woe_summary",
+    "woe_table",
 ]
-
-DEFAULT_DISCRETIZER = "chisplit"
-DISCRETIZERS: dict[str, type[Discretizer]] = {
-    "chimerge": ChiMerge,
-    "chisplit": ChiSplit,
-    "caim": CAIM,
-    "tse": TSE,
-    "kex": KexBins,
-    "mdlp": MDLP,
-}
-
-
-def make_discretizer(choice: str | Discretizer, **parameters: Any) -> Discretizer:
-    """A checked discretiser: the one given, or the one named, with those `parameters` set."""
-    if isinstance(choice, str):
-        name = match_name(choice, list(DISCRETIZERS), "discretiser")
-        choice = DISCRETIZERS[name]()
-        if unknown := parameters.keys() - choice.get_params().keys():
-            raise InputError(f"The discretiser {name!r} has no setting {listing(sorted(unknown))}.")
-        choice.set_params(**parameters)
-    if not isinstance(choice, Discretizer):
-        raise InputError(
-            f"The discretiser must be one of {listing(DISCRETIZERS, 6)}, "
-            f"or an object from steelyard.discretize, not {choice!r}."
-        )
-    choice.check_parameters()
-    return choice

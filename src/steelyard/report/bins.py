@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.discretize import DEFAULT_DISCRETIZER, Bins, make_discretizer
-from steelyard.engine.rounding import roundest
-from steelyard.knowledge.spelling import format_value, quote
+from steelyard.discretize import DEFAULT_DISCRETIZER, make_discretizer
+from steelyard.discretize.binning import find_lines
 from steelyard.tables import make_dataset
-from steelyard.tables.kinds import level_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_LEVELS_NAMED = 6
 _MOST_BARS = 20
 _LONGEST_LABEL = 32
 
@@ -35,51 +30,32 @@ def bin_tables(
     weight_kind: str | None = None,
     groups: Any = None,
     columns: Sequence[str] = (),
+    **constraints: Any,
 ) -> dict[str, pd.DataFrame]:
     """For each column, the rows of each class in each bin, and among the gaps if it has any.
 
     Bins are named by the roundest numbers that divide these rows as the discretiser's cuts do.
     With sampling weights, copies or groups, the counts add up to the effective number of cases.
     `weight_kind` defaults to the discretiser's. If only some `columns` are wanted, the others
-    still serve to tell copies from cases that look alike.
+    still serve to tell copies from cases that look alike. The `constraints` are `event`,
+    `monotone`, `special`, `cuts` and `min_share`, as in `WeightOfEvidence`.
     """
     method = make_discretizer(discretizer)
     kind = weight_kind or method.weight_kind
     data = make_dataset(X, y, sample_weight, weight_kind=kind, groups=groups)
     names = [name for name in columns or data.table.names if name not in data.set_aside]
-    data = replace(data, table=data.table.select(names))
-    classes, tables = pd.Index(map(level_text, data.classes.tolist()), name=data.target), {}
-    for column, bins in zip(data.table, method.bin_table(data), strict=True):
-        counts = bins.count(column, data.y, data.weights, data.n_classes)
-        labels = pd.Index([*_labels(bins), "missing"], name=column.name)
-        tables[column.name] = pd.DataFrame(counts, labels, classes)[counts.any(axis=1)]
-    return tables
+    tables = (lines.table(data) for lines in find_lines(data, method, names, **constraints))
+    return {name: t[t.to_numpy().any(axis=1)] for name, t in zip(names, tables, strict=True)}
 
 
-def _labels(bins: Bins) -> list[str]:
-    if bins.field.kind.has_levels:
-        return [_name_levels(levels) for levels in bins.members]
-    points, _ = roundest(bins.neighbours[0], bins.neighbours[1], bins.field.kind)
-    cuts = [format_value(bins.field, point) for point in points]
-    if not cuts:
-        return ["any value"]
-    return [
-        f"< {cuts[0]}",
-        *(f"{low} to < {high}" for low, high in pairwise(cuts)),
-        f">= {cuts[-1]}",
-    ]
-
-
-def _name_levels(levels: tuple[str, ...]) -> str:
-    more = len(levels) - _MOST_LEVELS_NAMED
-    return ", ".join(map(quote, levels[:_MOST_LEVELS_NAMED])) + (f" and {more:,} more" * (more > 0))
-
-
-def shortened(counts: pd.DataFrame, most: int) -> pd.DataFrame:
+def shortened(
+    counts: pd.DataFrame, most: int | None, sizes: pd.Series | None = None
+) -> pd.DataFrame:
     """The `most - 1` largest rows in their order, and the others as one."""
-    if len(counts) <= most:
+    if most is None or len(counts) <= most:
         return counts
-    largest = counts.sum(axis=1).rank(method="first", ascending=False).to_numpy() < most
+    sizes = counts.sum(axis=1) if sizes is None else sizes
+    largest = sizes.rank(method="first", ascending=False).to_numpy() < most
     others = counts[~largest].sum().to_frame(f"{np.sum(~largest):,} others").T
     return pd.concat([counts[largest], others]).rename_axis(counts.index.name)
 
