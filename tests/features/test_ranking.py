@@ -119,6 +119,9 @@ def test_command_prints_csv_of_the_chosen_methods(cli, data_folder):
     [
         (["-m", "relif"], "Did you mean 'relieff'"),
         (["--plot", "p.doc"], ".png"),
+        (["-t", "town", "--groups", "town"], "must differ"),
+        (["-t", "smokr"], "Did you mean 'smoker'"),
+        (["-t", "chol"], "'chol' looks like a continuous measurement"),
         (["--output", "o.doc"], ".csv"),
         (["--csv", "--needed", 0.9], "--output"),
     ],
@@ -127,3 +130,42 @@ def test_command_refuses_bad_options(cli, data_folder, words, cause):
     outcome = cli("rank", data_folder / "clinic.csv", "-t", "outcome", *words)
     assert (outcome.status, outcome.out) == (2, "")
     assert cause in outcome.err
+
+
+@pytest.fixture
+def two_targets():
+    """Made up: `both` bears on each target, `a` and `b` on one."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 4)), columns=["noise", "a", "b", "both"])
+    Y = pd.DataFrame({"rank": X["a"] + 0.9 * X["both"] > 0, "joint": X["b"] > 0.9 * X["both"]})
+    return X.assign(twin=-X["both"], flat=1), Y.astype(float).mask(rng.random((600, 2)) < 0.1)
+
+
+def test_several_targets_get_their_own_rankings_and_a_joint_one(two_targets):
+    X, Y = two_targets
+    joint, by_target = features.rank_features(X, Y, "information")
+    for name, own in by_target.items():
+        pd.testing.assert_frame_equal(own, features.rank_features(X, Y[name], "information"))
+    assert [own["beats_shuffled"][["a", "b"]].tolist() for own in by_target.values()] == [
+        [True, False],
+        [False, True],
+    ]
+    assert set(joint.index[:2]) == {"both", "twin"} and list(joint.index[4:]) == ["noise", "flat"]
+    mean = (by_target["rank"]["consensus"] + by_target["joint"]["consensus"]) / 2
+    np.testing.assert_allclose(joint["consensus"], mean[joint.index], atol=1e-11)
+    assert joint["beats_shuffled"].tolist() == [True] * 4 + [False] * 2
+    assert joint["repeats"].iloc[1] == joint.index[0] and joint["note"]["flat"] == "constant"
+    unnamed = features.rank_features(X, Y.to_numpy(), "information", n_shuffles=0)
+    assert list(unnamed.by_target) == ["y0", "y1"]
+
+
+def test_command_ranks_for_several_targets(cli, two_targets, tmp_path):
+    data, out, plot = (tmp_path / name for name in ("d.csv", "o.csv", "p.png"))
+    pd.concat(two_targets, axis=1).to_csv(data, index=False)
+    outcome = cli("rank", data, "-t", "rank", "-t", "Joint", "-o", out, "--plot", plot)
+    alone = cli("rank", data, "-t", "joint", "--ignore", "rank").out
+    assert f"Target: joint\n{alone.split('Columns that')[0]}Jointly" in outcome.out
+    table = pd.read_csv(out).groupby("target", sort=False)["column"]
+    assert table.size().to_dict() == {"rank": 6, "joint": 6, "(joint)": 6}
+    assert table.first()["(joint)"] in ("both", "twin") and plot.exists()
+    assert cli("rank", data, "-t", "joint", "-t", "joint", "--ignore", "rank").out == alone

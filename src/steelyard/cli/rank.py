@@ -1,5 +1,6 @@
 """`steelyard rank`: which columns matter, which repeat each other, and how many are needed."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,19 +9,18 @@ import typer
 
 from steelyard import features
 from steelyard.checks import MAX_REPEATS
-from steelyard.cli._inputs import DataArgument, Reading, files_of, read_training
+from steelyard.cli._inputs import DataArgument, Reading, Training, files_of, read_training
 from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
     SeedOption,
-    TargetOption,
     WeightKind,
     WeightKindOption,
     WeightsOption,
     with_option_groups,
 )
 from steelyard.cli._terminal import format_table, show
-from steelyard.errors import InputError, counted
+from steelyard.errors import InputError, counted, listing, match_name
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS
 from steelyard.files import check_outputs
 from steelyard.io.writing import check_format, write_table
@@ -32,7 +32,9 @@ _METHOD_HELP = f"Repeat for more. Default: {' and '.join(DEFAULT_METHODS)}. {', 
 @with_option_groups
 def command(
     data: DataArgument,
-    target: TargetOption,
+    target: Annotated[
+        list[str], typer.Option("--target", "-t", help="The column to predict. Repeat for more.")
+    ],
     method: Annotated[list[str] | None, typer.Option("--method", "-m", help=_METHOD_HELP)] = None,
     shuffles: Annotated[
         int, typer.Option(min=0, max=MAX_REPEATS, help="Shuffles of the labels.")
@@ -68,25 +70,53 @@ def command(
     if csv and needed is not None:
         raise InputError("--needed prints a second table, so use --output in place of --csv.")
     methods = [name.strip() for names in method or DEFAULT_METHODS for name in names.split(",")]
-    training = read_training(data, target, reading, weights, groups)
+    reading = replace(reading, keep=[*(reading.keep or ()), *target[1:]])
+    training = read_training(data, target[0], reading, weights, groups)
+    X, targets = _take_targets(training, target[1:])
     shared = {"sample_weight": training.weights, "n_jobs": jobs, "random_state": seed}
     shared |= {"weight_kind": weight_kind.value, "groups": training.groups}
     # Reading has already set aside the identifiers that the user did not ask to keep.
     shared["keep_identifiers"] = True
-    ranking = features.rank_features(
-        training.X, training.y, methods, n_shuffles=shuffles, threshold=threshold, **shared
+    found = features.rank_features(
+        X, targets, methods, n_shuffles=shuffles, threshold=threshold, **shared
     )
     if output:
-        write_table(ranking.reset_index(), output)
+        write_table(_flat(found, None), output)
     if plot or dendrogram:
-        _draw(ranking, plot, dendrogram)
+        _draw(found if isinstance(found, pd.DataFrame) else found.joint, plot, dendrogram)
     if csv:
-        write_table(ranking.iloc[:top].reset_index())
+        write_table(_flat(found, top))
+    elif isinstance(found, pd.DataFrame):
+        show(_describe(found, top, shuffles) + _describe_groups(found))
     else:
-        show(_describe(ranking, top, shuffles))
+        for name, own in found.by_target.items():
+            show(f"Target: {name}\n{_describe(own, top, shuffles)}\n")
+        show("Jointly, by the mean of each target's consensus:")
+        show(_describe(found.joint, top, 0, list(found.by_target)) + _describe_groups(found.joint))
     if needed is not None:
-        trial = features.features_needed_by_trial(training.X, training.y, needed, **shared)
-        show(_describe_needed(trial))
+        for name, y in targets.items():
+            trial = features.features_needed_by_trial(X, y, needed, **shared)
+            show(f"\nTarget: {name}" * (targets.shape[1] > 1) + _describe_needed(trial))
+
+
+def _take_targets(training: Training, others: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """No target is ranked as a column for another."""
+    X, y = training.X, training.y
+    roles = [role.name for role in (training.weights, training.groups) if role is not None]
+    wanted = (match_name(name, [*X, y.name, *roles]) for name in others)
+    names = [name for name in dict.fromkeys(wanted) if name != y.name]
+    if both := set(names) & set(roles):
+        raise InputError(f"The targets, weights and groups must differ: {listing(sorted(both))}.")
+    return X.drop(columns=names), pd.concat([y, X[names]], axis=1)
+
+
+def _flat(found: "pd.DataFrame | features.Rankings", top: int | None) -> pd.DataFrame:
+    """Several rankings go one under another, the joint one last."""
+    if isinstance(found, pd.DataFrame):
+        return found.iloc[:top].reset_index()
+    joint = found.joint.drop(columns=found.joint.attrs["methods"])
+    parts = [part.iloc[:top] for part in (*found.by_target.values(), joint)]
+    return pd.concat(parts, keys=[*found.by_target, "(joint)"], names=["target"]).reset_index()
 
 
 def _check_plots(*paths: Path | None) -> None:
@@ -110,18 +140,24 @@ def _draw(ranking: pd.DataFrame, plot: Path | None, dendrogram: Path | None) -> 
             save_figure(figure, path)
 
 
-def _describe(ranking: pd.DataFrame, top: int | None, n_shuffles: int) -> str:
+def _describe(
+    ranking: pd.DataFrame, top: int | None, n_shuffles: int, headings: list[str] | None = None
+) -> str:
     methods = ranking.attrs["methods"]
     rows = [_cells(name, row, methods) for name, row in ranking.iloc[:top].iterrows()]
     if n_shuffles:
         levels = (f"{ranking[f'{method}_shuffled'].iloc[0]:.3f} " for method in methods)
         rows.append(["(shuffled labels)", "", "", *levels, ""])
-    lines = [format_table(["column", "rank", "consensus", *(f"{m} " for m in methods), ""], rows)]
+    header = ["column", "rank", "consensus", *(f"{m} " for m in headings or methods), ""]
+    lines = [format_table(header, rows)]
     if n_shuffles:
         lines.append(f"\n* Above every column's score in {counted(n_shuffles, 'shuffle')}.")
-    if groups := [", ".join(group.index) for _, group in ranking.groupby("group")]:
-        lines += ["\nColumns that repeat each other, the best first:", *(f"  {g}" for g in groups)]
     return "\n".join(lines)
+
+
+def _describe_groups(ranking: pd.DataFrame) -> str:
+    groups = "".join(f"\n  {', '.join(group.index)}" for _, group in ranking.groupby("group"))
+    return groups and f"\n\nColumns that repeat each other, the best first:{groups}"
 
 
 def _cells(name: str, row: pd.Series, methods: list[str]) -> list[str]:

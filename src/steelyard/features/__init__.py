@@ -16,7 +16,7 @@ _NAMES = {
     "_meshalkin": ["meshalkin_estimates", "one_normal_p_value"],
     "needed": ["FeaturesNeededByTrial", "features_needed", "features_needed_by_trial"],
     "_pairs": ["SeparatedPairs"],
-    "ranking": ["rank_features"],
+    "ranking": ["Rankings", "rank_features"],
     "_relief": ["ReliefF"],
     "_shurygin": ["StatisticalClusters", "statistical_clusters"],
     "_stepwise": ["StepwiseSelector"],

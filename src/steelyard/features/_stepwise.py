@@ -1,5 +1,6 @@
 """Stepwise selection from one KEX base, which is cut down to each subset of the columns."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard import progress
-from steelyard.checks import check_level, check_whole
+from steelyard.checks import as_list, check_level, check_share, check_whole
 from steelyard.discretize import DEFAULT_DISCRETIZER, make_discretizer
 from steelyard.engine.training import rows_in_memory
 from steelyard.errors import InputError, match_name
@@ -42,8 +43,9 @@ class StepwiseSelector(Ranker):
         The best single column always enters.
     r_out : a column leaves if that raises the risk by less. Below `r_in`; by default, half of it.
     risk : "log_loss", or "error" with log loss breaking ties
-    max_length, alpha, min_support, discretizer : of the one KEX base, as in `KexClassifier`.
-        The length "auto" is 2, among as many of the strongest columns as is quick.
+    max_length, alpha, min_support, max_support, validity, coverage, discretizer :
+        Of the one KEX base, as in `KexClassifier`. The length "auto" is 2, among as many of the
+        strongest columns as is quick.
 
     Attributes
     ----------
@@ -59,6 +61,9 @@ class StepwiseSelector(Ranker):
     max_length: int | str = "auto"
     alpha: float = 0.001
     min_support: float = 5
+    max_support: float | None = None
+    validity: tuple[float, float] = (0.0, 1.0)
+    coverage: tuple[float, float] = (0.0, 1.0)
     discretizer: Any = DEFAULT_DISCRETIZER
     n_jobs: int | None = None
 
@@ -86,7 +91,7 @@ class StepwiseSelector(Ranker):
         length = check_whole(length, "max_length", most=MAX_COLUMNS)
         settings = Settings(
             make_discretizer(self.discretizer),
-            Admissible(check_support(self.min_support, "min_support")),
+            self._admissible(),
             frugal=frugal,
             smooth_by_prior=has_rare_class(dataset.class_totals),
             n_jobs=self.n_jobs,
@@ -97,6 +102,15 @@ class StepwiseSelector(Ranker):
         bases = enumerate_bases(coded, None, terms, settings, length, alphas)
         bases.notify_narrowed()
         return coded, bases
+
+    def _admissible(self) -> Admissible:
+        least, most = check_support(self.min_support, "min_support"), math.inf
+        if self.max_support is not None:
+            most = check_support(self.max_support, "max_support")
+        if most < least and (most < 1) == (least < 1):
+            raise InputError(f"max_support, {most:g}, is below min_support, {least:g}.")
+        ranges = _range(self.validity, "validity"), _range(self.coverage, "coverage")
+        return Admissible(least, most, *ranges)
 
     def _thresholds(self, base_risk: float) -> tuple[float, float]:
         for name, value in (("r_in", self.r_in), ("r_out", self.r_out)):
@@ -112,6 +126,13 @@ class StepwiseSelector(Ranker):
 
     def _count_worth_keeping(self) -> int:
         return self._n_selected
+
+
+def _range(limits: Any, name: str) -> tuple[float, float]:
+    shares = [check_share(limit, f"Each end of {name}") for limit in as_list(limits)]
+    if len(shares) != 2 or shares[0] > shares[1]:
+        raise InputError(f"{name} must be a range (low, high) within 0 to 1, not {limits!r}.")
+    return shares[0], shares[1]
 
 
 class _SubsetRisks:

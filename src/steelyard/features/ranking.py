@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from steelyard.features.base import Ranker, blank_identifiers, keeping, varies
 from steelyard.features.catalogue import DEFAULT_METHODS, METHODS, make_ranker
 from steelyard.features.clusters import cluster_features
 from steelyard.tables import Column, Dataset, Table, make_dataset
+from steelyard.tables.frames import as_frame, column_names, has_names
 
 _OWN_COLUMNS = ("column", "rank", "consensus", "beats_shuffled", "group", "repeats", "note")
 _RELIEF_TERMS = 2.5e9
@@ -24,6 +25,13 @@ _STRONG_SHARE = 0.25
 _MOST_CLUSTERED, _MOST_COUNTED_PAIRS = 1_000, 45_000
 
 Methods = str | Ranker | Sequence[str | Ranker] | Mapping[str, str | Ranker]
+
+
+class Rankings(NamedTuple):
+    """For several targets: one ranking for them all, and each one's own, by its name."""
+
+    joint: pd.DataFrame
+    by_target: dict[str, pd.DataFrame]
 
 
 def rank_features(
@@ -39,7 +47,7 @@ def rank_features(
     keep_identifiers: bool = False,
     n_jobs: int | None = None,
     random_state: Any = 0,
-) -> pd.DataFrame:
+) -> pd.DataFrame | Rankings:
     """A row for each column of `X`, indexed by its name, best first.
 
     `methods` are names from `METHODS` or rankers, or a mapping from headings to these.
@@ -55,14 +63,48 @@ def rank_features(
     note : "constant", "blank" or "identifier". Such a column scores zero and comes last.
 
     `attrs` holds the `methods`' headings, the `notes`, and the `tree` of the columns.
+
+    If `y` is a table of several targets, the result is `Rankings`. In the joint one, each target's
+    consensus, `consensus_<target>`, stands in place of a method's score.
     """
     check_whole(n_shuffles, "n_shuffles", 0)
     check_share(threshold, "threshold")
     X = keeping(X, keep_identifiers)
-    dataset = make_dataset(X, y, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups)
-    return rank_dataset(
-        dataset, methods, n_shuffles, threshold, keep_identifiers, n_jobs, random_state
-    )
+
+    def rank(labels: Any) -> tuple[pd.DataFrame, Table]:
+        data = make_dataset(
+            X, labels, sample_weight, n_jobs, weight_kind=weight_kind, groups=groups
+        )
+        options = methods, n_shuffles, threshold, keep_identifiers, n_jobs, random_state
+        return rank_dataset(data, *options), data.table
+
+    if len(shape := getattr(y, "shape", ())) != 2 or shape[1] < 2:
+        return rank(y)[0]
+    targets = as_frame(y)
+    names = column_names(targets) if has_names(targets) else [f"y{j}" for j in range(shape[1])]
+    rankings, fullest = {}, Table((), 0)
+    for position, name in enumerate(names):
+        rankings[name], table = rank(targets.iloc[:, position].rename(name))
+        fullest = max(fullest, table, key=lambda own: own.n_rows)
+    return Rankings(_joint(rankings, fullest, threshold, random_state), rankings)
+
+
+def _joint(
+    rankings: dict[str, pd.DataFrame], table: Table, threshold: float, seed: Any
+) -> pd.DataFrame:
+    def side_by_side(figure: str) -> pd.DataFrame:
+        return pd.DataFrame({name: own[figure][table.names] for name, own in rankings.items()})
+
+    scores = side_by_side("consensus").add_prefix("consensus_")
+    joint = scores.mean(axis=1).round(12).to_frame("consensus").join(scores)
+    if "beats_shuffled" in next(iter(rankings.values())):
+        joint["beats_shuffled"] = side_by_side("beats_shuffled").any(axis=1)
+    # The least note is the empty one: a column that serves any target has none.
+    remarks, places = side_by_side("note").min(axis=1), side_by_side("rank").mean(axis=1)
+    with recorded_notices() as notes:
+        joint, tree = _arrange(joint, remarks, -places, table, threshold, seed)
+    joint.attrs = {"methods": list(scores), "notes": notes, "tree": tree}
+    return joint
 
 
 def rank_dataset(
@@ -80,13 +122,20 @@ def rank_dataset(
         table = _score(dataset, rankers, n_shuffles, random_state)
         unused = {*identifiers, *dataset.set_aside}
         remarks = ["identifier" if c.name in unused else _remark(c) for c in dataset.table]
-        table = table.assign(group=pd.NA, repeats="", note=remarks)
-        tie_breaker = table[next(iter(rankers))].round(12)
-        table = table.iloc[np.lexsort((-tie_breaker, -table["consensus"], table["note"] != ""))]
-        table.insert(0, "rank", np.arange(1, len(table) + 1))
-        tree = _group(table, dataset.table, threshold, random_state)
+        first = table[next(iter(rankers))].round(12)
+        table, tree = _arrange(table, remarks, first, dataset.table, threshold, random_state)
     table.attrs = {"methods": list(rankers), "notes": notes, "tree": tree}
     return table
+
+
+def _arrange(
+    scores: pd.DataFrame, remarks: Any, tie_breaker: Any, table: Table, threshold: float, seed: Any
+) -> tuple[pd.DataFrame, str]:
+    """The scores in order, with their ranks, groups and notes; and the tree of the columns."""
+    ranked = scores.assign(group=pd.NA, repeats="", note=remarks)
+    ranked = ranked.iloc[np.lexsort((-tie_breaker, -ranked["consensus"], ranked["note"] != ""))]
+    ranked.insert(0, "rank", np.arange(1, len(ranked) + 1))
+    return ranked, _group(ranked, table, threshold, seed)
 
 
 def _make_rankers(
