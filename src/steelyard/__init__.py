@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from steelyard.io import read_table
     from steelyard.kex.classifier import KexClassifier
     from steelyard.knowledge import KnowledgeBase
-    from steelyard.rules.classifier import RuleClassifier
+    from steelyard.rules.classifier import OrdinalRuleClassifier, RuleClassifier
+    from steelyard.rules.regressor import RuleRegressor
+    from steelyard.rules.survival import RuleSurvival
     from steelyard.study import run_study
 
 __all__ = [
@@ -18,7 +20,10 @@ __all__ = [
     "KexClassifier",
     "KnowledgeBase",
     "Notice",
+    "OrdinalRuleClassifier",
     "RuleClassifier",
+    "RuleRegressor",
+    "RuleSurvival",
     "read_table",
     "run_study",
 ]
@@ -29,7 +34,10 @@ _HOMES = {
     "KexClassifier": "kex.classifier",
     "KnowledgeBase": "knowledge",
     "Notice": "errors",
+    "OrdinalRuleClassifier": "rules.classifier",
     "RuleClassifier": "rules.classifier",
+    "RuleRegressor": "rules.regressor",
+    "RuleSurvival": "rules.survival",
     "read_table": "io",
     "run_study": "study",
 }

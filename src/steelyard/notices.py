@@ -30,11 +30,18 @@ WORDING = {
     "search_stopped": "The search {cause}. These are the best rules so far.",
     "leak": "Alone, {columns} predicts the target almost perfectly. If it is a copy of the outcome "
     "or is known only afterwards (a leak), leave it out.",
+    "like_follow_up": "The rules lean on {columns}, which looks like the time of follow-up. That "
+    "is known only afterwards, and flatters every figure. If so, give it to --time (RuleSurvival "
+    "in Python).",
+    "all_events": "Took y for times at which every case had its event. Give a table of `time` and "
+    "`event` if some had none.",
+    "sorted_levels": "Took the levels to rise in sorted order: {examples:8}. An ordered "
+    "categorical sets another.",
     "never_predicted": "Never predicted, as the rules never make it the likeliest: {examples}.",
     "missingness_predicts": "Whether {columns} is missing predicts the outcome. Check that values "
     "go missing in the same way where the rules will be used.",
-    "too_few_events": "There are too few events for a model worth having: {events:#case} outside "
-    "the largest class. With under {least}, which factors are found is largely chance.",
+    "too_few_events": "There are too few events for a model worth having: {events:#case}{which}. "
+    "With under {least}, which factors are found is largely chance.",
     "like_special": "In {columns}, {examples} may be no point on the scale. If so, --special "
     "(special= in Python) gives such a code a line of its own.",
     "special_absent": "No row holds the special code in {rules}, so it gets no line.",

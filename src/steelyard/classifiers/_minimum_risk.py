@@ -14,7 +14,8 @@ from steelyard.classifiers._gaussian import GaussianBayes
 from steelyard.classifiers.base import event_losses, make_priors, shift_priors
 from steelyard.errors import InputError
 from steelyard.knowledge.decisions import label_array
-from steelyard.tables.dataset import as_labels, as_weights
+from steelyard.tables.dataset import as_weights
+from steelyard.tables.labels import as_labels
 
 
 @dataclass(eq=False, repr=False)

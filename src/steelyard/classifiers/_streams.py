@@ -9,16 +9,10 @@ import pandas as pd
 from steelyard.classifiers.base import BayesRule
 from steelyard.errors import InputError, listing, match_name
 from steelyard.tables import Column, Dataset, Field, Kind, Table, conform_table, make_table
-from steelyard.tables.dataset import (
-    as_labels,
-    check_finite,
-    check_shape,
-    factorize_labels,
-    notify_blank_targets,
-    sort_classes,
-)
+from steelyard.tables.dataset import check_finite, check_shape
 from steelyard.tables.frames import as_frame, has_names
 from steelyard.tables.kinds import level_text
+from steelyard.tables.labels import as_labels, factorize_labels, notify_blank_targets, sort_classes
 
 
 class Streaming(BayesRule):

@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin
 
 from steelyard.engine.estimator import TableEstimator
 from steelyard.errors import InputError, listing
-from steelyard.knowledge.decisions import Losses, find_class, find_event, make_losses
+from steelyard.knowledge.decisions import Losses, find_event, make_losses
 from steelyard.tables import Dataset, Table
+from steelyard.tables.labels import find_class
 
 _TOLERANCE_OF_SUM = 1e-5
 # Leave-one-out looks at this many rows at most, each against all the others.

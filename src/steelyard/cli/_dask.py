@@ -32,6 +32,8 @@ from steelyard.io.tidying import tidy
 from steelyard.knowledge import KnowledgeBase
 from steelyard.progress import announce
 from steelyard.tables.identifiers import keep_columns, kept_columns
+from steelyard.tables.outcomes import Outcome
+from steelyard.tables.roles import Roles
 
 SchedulerOption = Annotated[
     str | None,
@@ -117,7 +119,9 @@ def _read_large(
     roles = [None if r is None else r.name for r in (sample.y, sample.weights, sample.groups)]
     header = frame[[*sample.X.columns, *filter(None, roles)]][:0]
     formats = decide_formats(cells, request, folder.separator)
-    source = with_roles(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles)
+    source = with_roles(
+        Roles(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles), Outcome()
+    )
     keep_columns(source.header, kept_columns(frame))  # Dask drops a frame's marks
     partitions = count_partitions(source)
     classes = pd.Series(partitions.header.classes, name=sample.y.name)

@@ -10,9 +10,8 @@ import typer
 from steelyard.cli._options import option, parse_setting
 from steelyard.errors import InputError, listing, loosely, notify
 from steelyard.io.options import match_names
-from steelyard.knowledge.decisions import evident_event
-from steelyard.tables.dataset import factorize_labels
 from steelyard.tables.kinds import level_text
+from steelyard.tables.labels import evident_event, factorize_labels
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ def assign_roles(
     for name in filter(None, wanted[1:]):
         if name not in names and loosely(name) in map(loosely, reading.ignore or ()):
             raise InputError(f"Column {name!r} is needed, so --ignore cannot leave it out.")
-    inputs, y, row_weights, row_groups = wanted.separated()
+    inputs, y, row_weights, row_groups, _ = wanted.separated()
     naming = _naming_cases(inputs, kept) if is_whole else []
     if (repeated := repeated_identifier(naming)) is not None:
         for column in naming:

@@ -14,8 +14,9 @@ from steelyard.errors import InputError, notify
 from steelyard.knowledge import KnowledgeBase, printing
 from steelyard.knowledge.cautions import doubt_notes
 from steelyard.knowledge.factor_text import REFERENCE, decimals_for, title_of
-from steelyard.knowledge.spelling import format_value, quote
+from steelyard.knowledge.spelling import format_percent, format_value, quote
 from steelyard.tables import Column, Table
+from steelyard.tables.outcomes import OutcomeKind
 
 _ROWS_BY_DEFAULT = 10
 
@@ -64,18 +65,21 @@ def _choose_rows(wanted: list[int] | None, every_row: bool, n_rows: int) -> list
 
 
 def _describe(kb: KnowledgeBase, number: int, case: Table, steps: pd.DataFrame) -> str:
-    risks = steps[[f"p_{name}" for name in kb.class_names]].to_numpy()
-    shown = [kb.event] if kb.link.ratio else np.argsort(-risks[-1], kind="stable")
-    chances = (
-        f"{quote(kb.class_names[k])} is {printing.format_percent(risks[-1, k])}" for k in shown
-    )
-    decision = f"{'decision' if kb.losses else 'prediction'}: {kb.decide(risks[-1:])[0]}"
-    lines = [f"Row {number}: probability of {quote(kb.target)} = {', '.join(chances)}; {decision}"]
+    so_far, link = steps[kb.link.output_names].to_numpy(), kb.link
+    if link.outcome is OutcomeKind.CLASSES:
+        shown = [kb.event] if link.has_one_score else np.argsort(-so_far[-1], kind="stable")
+        chances = (f"{quote(kb.class_names[k])} is {format_percent(so_far[-1, k])}" for k in shown)
+        told = f"probability of {quote(kb.target)} = {', '.join(chances)}"
+    else:
+        told = (
+            f"{quote(kb.target)}: {link.describe(steps[link.score_names].to_numpy().sum(axis=0))}"
+        )
+    if link.outcome.has_levels:
+        told += f"; {'decision' if kb.losses else 'prediction'}: {kb.decide(so_far[-1:])[0]}"
+    lines = [f"Row {number}: {told}"]
     if case.columns:
         lines.append("; ".join(map(_describe_value, case)))
-    return "\n".join(
-        [*lines, *doubt_notes(kb, case), "", _sum_by_hand(kb, steps, risks[:, kb.event])]
-    )
+    return "\n".join([*lines, *doubt_notes(kb, case), "", _sum_by_hand(kb, steps, so_far)])
 
 
 def _describe_value(column: Column) -> str:
@@ -87,7 +91,7 @@ def _describe_value(column: Column) -> str:
     return f"{name} = {format_value(column.field, value)}"
 
 
-def _sum_by_hand(kb: KnowledgeBase, steps: pd.DataFrame, risks: np.ndarray) -> str:
+def _sum_by_hand(kb: KnowledgeBase, steps: pd.DataFrame, so_far: np.ndarray) -> str:
     weights = steps[kb.link.score_names].to_numpy()
     if "factor" in steps:
         decimals, header = decimals_for(kb, kb.all_factors), ["factor", "value"]
@@ -95,20 +99,21 @@ def _sum_by_hand(kb: KnowledgeBase, steps: pd.DataFrame, risks: np.ndarray) -> s
         pairs = zip(steps["factor"].iloc[1:], steps["value"].iloc[1:], strict=True)
         texts = [[REFERENCE, ""], *([titles[name], value] for name, value in pairs), ["Total", ""]]
     else:
-        decimals, header = printing.decimals_needed(kb.scores), [""]
+        decimals, header = printing.decimals_needed(kb.link, kb.scores), [""]
         rules = [
             [f"IF {rule}" + (f" (applies {degree:.0%})" if degree < 1 else "")]
             for rule, degree in zip(steps["rule"], steps["degree"], strict=True)
         ]
         texts = [[printing.BASE_RULE], *rules[1:], ["Total"]]
-    decimals = max(decimals, printing.decimals_needed(weights))
+    decimals = max(decimals, printing.decimals_needed(kb.link, weights))
     lines = [
-        [*text, *(f"{weight:+z.{decimals}f}" for weight in row)]
+        [*text, *(printing.format_weight(weight, decimals) for weight in row)]
         for text, row in zip(texts, [*weights, weights.sum(axis=0)], strict=True)
     ]
-    if not kb.link.ratio:
-        return format_table([*header, *map(quote, kb.class_names)], lines, len(header))
-    odds = ["", *map(printing.format_multiplier, weights[1:, 0]), ""]
-    so_far = map(printing.format_percent, [*risks, risks[-1]])
-    cells = ([*line, *more] for line, *more in zip(lines, odds, so_far, strict=True))
-    return format_table([*header, "weight", "odds", "risk so far"], cells, len(header))
+    link, names = kb.link, [*header, *printing.weight_names(kb)]
+    if not link.ratio:
+        return format_table(names, lines, len(header))
+    ratios = ["", *map(printing.format_multiplier, weights[1:, 0]), ""]
+    figures = map(link.format, link.headline(np.vstack([so_far, so_far[-1]])))
+    cells = ([*line, *more] for line, *more in zip(lines, ratios, figures, strict=True))
+    return format_table([*names, link.ratio, f"{link.noun} so far"], cells, len(header))

@@ -9,8 +9,8 @@ from steelyard.consult.replies import offered_levels
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.cautions import doubt_notes, scale_note
-from steelyard.knowledge.printing import BASE_RULE, align, format_percent, name_classes
-from steelyard.knowledge.spelling import quote
+from steelyard.knowledge.printing import BASE_RULE, align, name_classes
+from steelyard.knowledge.spelling import format_percent, quote
 from steelyard.tables import Field, Kind, Table
 
 HELP = """\

@@ -15,6 +15,7 @@ from steelyard.errors import InputError
 from steelyard.tables import Dataset, Field, Table, conform_table, make_dataset
 from steelyard.tables.dataset import check_finite
 from steelyard.tables.frames import as_frame, as_new_frame, has_names
+from steelyard.tables.outcomes import Outcome
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,7 +34,12 @@ class TableEstimator(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _start_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+    def _outcome(self) -> Outcome:
+        return Outcome()
+
+    def _start_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    ) -> Dataset:
         """Check the training input, and remember its fields and classes."""
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected."
@@ -46,6 +52,8 @@ class TableEstimator(BaseEstimator):
             getattr(self, "n_jobs", 1),
             weight_kind=self.weight_kind,
             groups=groups,
+            exposure=exposure,
+            outcome=self._outcome(),
         )
         named = isinstance(rows, Table) or has_names(rows)
         self._remember(dataset.table.fields, dataset.classes, named)
@@ -53,7 +61,8 @@ class TableEstimator(BaseEstimator):
 
     def _remember(self, fields: tuple[Field, ...], classes: np.ndarray, named: bool) -> None:
         self.fields_ = fields
-        self.classes_ = classes
+        if self._outcome().kind.has_levels:
+            self.classes_ = classes
         self.n_features_in_ = len(fields)
         if named:
             self.feature_names_in_ = np.array([field.name for field in fields], dtype=object)

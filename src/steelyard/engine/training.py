@@ -13,12 +13,14 @@ from steelyard.engine.splitter import Fold
 from steelyard.errors import InputError
 from steelyard.knowledge.remembering import Extremes
 from steelyard.tables import Dataset, Field
+from steelyard.tables.outcomes import Outcome, OutcomeKind
 from steelyard.threads import spans
 
 ROWS_PER_BLOCK = 32_768
 _MOST_BLOCKS = 16  # enough for the threads; a sample of many small blocks would be slow
 _WEIGHT_STEP = 2.0**-16
 _LARGEST_WEIGHT = 1e12
+_SHARE_OF_EVENTS = 0.1  # of a sample, up to which they are all kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,14 @@ class TrainingRows:
     @property
     def classes(self) -> np.ndarray:
         return self.header.classes
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.header.outcome
+
+    @property
+    def n_events(self) -> float:
+        return self.outcome.count_events(self.class_totals)
 
     @property
     def n_rows(self) -> int:
@@ -71,17 +81,17 @@ class TrainingRows:
         return self.over(self.rows.view(splitter.part, fold, side))
 
     def without_absent_classes(self) -> "TrainingRows":
-        if (present := self.class_rows > 0).all():
+        if (present := self.class_rows > 0).all() or not self.outcome.kind.has_levels:
             return self
         training = replace(self, header=self.header.with_classes(present))
         return training.over(self.rows.view(Dataset.with_classes, present))
 
     def sample(self, most_rows: int) -> "TrainingRows":
-        """At most about `most_rows` rows. Large classes are thinned first; rare ones stay whole."""
+        """At most about `most_rows` rows. See `sample_plan`."""
         if self.n_rows <= most_rows and self.rows.is_local:
             return self
         if most_rows not in self.samples:
-            plan = sample_plan(self.class_rows, most_rows)
+            plan = sample_plan(self.outcome.kind, self.class_rows, most_rows)
             self.samples[most_rows] = self.over(self.rows.shrink(thin_block, *plan))
         return replace(self.samples[most_rows], folds=self.folds)
 
@@ -107,14 +117,35 @@ def find_extremes(block: Dataset, names: list[str]) -> list[Extremes]:
     return [Extremes.of(block.table[name]) for name in names]
 
 
-def sample_plan(class_rows: np.ndarray, most_rows: int) -> tuple[np.ndarray | None, int]:
-    """The arguments of `thin_block`: for each class, one row in how many is kept; and the seed."""
-    strides = np.ceil(class_rows / splitter.class_ceiling(class_rows, most_rows)).astype(np.int64)
-    return (None if class_rows.sum() <= most_rows else strides.clip(1)), most_rows
+def sample_plan(
+    kind: OutcomeKind, class_rows: np.ndarray, most_rows: int
+) -> tuple[np.ndarray | None, int]:
+    """The arguments of `thin_block`: for each stratum, one row in how many is kept; and the seed.
+
+    Large classes are thinned first, which moves only the base rule. Other outcomes are thinned
+    evenly, except that rare events are spared.
+    """
+    if class_rows.sum() <= most_rows:
+        return None, most_rows
+    if kind is OutcomeKind.CLASSES:
+        strides = np.ceil(class_rows / splitter.class_ceiling(class_rows, most_rows))
+    else:
+        strides = np.minimum(np.ceil(class_rows.sum() / most_rows), class_rows)
+    if kind is OutcomeKind.TIME:
+        strides[1] = min(strides[1], np.ceil(class_rows[1] / (_SHARE_OF_EVENTS * most_rows)))
+    return strides.astype(np.int64).clip(1), most_rows
 
 
 def thin_block(block: Dataset, strides: np.ndarray | None, seed: int) -> Dataset:
-    return block if strides is None else splitter.thin(block, strides, seed)
+    if strides is None:
+        return block
+    thinned = splitter.thin(block, strides, seed)
+    if block.outcome.kind is not OutcomeKind.TIME or strides[0] <= strides[1]:
+        return thinned
+    # As in a case-cohort study, those without the event stand for the others' time at risk.
+    return replace(
+        thinned, weights=fix_weights(thinned.weights * (strides / strides[1])[thinned.y])
+    )
 
 
 def count_classes(block: Dataset) -> tuple[np.ndarray, np.ndarray]:

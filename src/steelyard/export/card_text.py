@@ -6,8 +6,8 @@ from steelyard.errors import counted
 from steelyard.export._portable import scale_notes
 from steelyard.export._rounding_cost import decision_rule, labelled_measures
 from steelyard.export.points import PointsCard
-from steelyard.knowledge.printing import align, format_percent, missing_code_lines
-from steelyard.knowledge.spelling import quote
+from steelyard.knowledge.printing import align, missing_code_lines
+from steelyard.knowledge.spelling import format_percent, quote
 
 
 def format_card(card: PointsCard) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.discretize import DEFAULT_DISCRETIZER, KexBins, make_discretizer
-from steelyard.engine.learner import LearnedRules, RuleLearner
+from steelyard.engine.learner import ClassLearner, LearnedRules
 from steelyard.engine.training import TrainingRows
 from steelyard.errors import InputError, notify
 from steelyard.kex import _options as options
@@ -19,7 +19,7 @@ from steelyard.kex.terms import CodedRows, Terms, code_rows
 
 
 @dataclass(eq=False, repr=False)
-class KexClassifier(RuleLearner):
+class KexClassifier(ClassLearner):
     """Accepts each conjunction whose classes differ significantly from what its subsets predict.
 
     Parameters
@@ -42,7 +42,7 @@ class KexClassifier(RuleLearner):
         "auto" is "half", unless the size is being chosen and one of many classes is very rare.
     criterion : "log_loss", "brier" or "error" over folds; "bound" or "error_free_bound" without
     callback : called with the table of risks after each fold; a true result stops the folds
-    cv, loss, event, weight_kind : see `RuleLearner`
+    cv, loss, event, weight_kind : see `RuleLearner` and `ClassLearner`
 
     Attributes
     ----------
@@ -87,7 +87,9 @@ class KexClassifier(RuleLearner):
             coded, None, terms, settings, self.max_length_, [self.alpha_], self.n_features_
         )
         bases.notify_narrowed()
-        return LearnedRules(tuple(bases.base), bases.spell(0, coded.codebooks))
+        return LearnedRules(
+            tuple(bases.base), bases.spell(0, coded.codebooks), tuple(training.class_totals)
+        )
 
     def _plan(self, training: TrainingRows) -> tuple[risk.Grid, Settings]:
         preset = options.pick(self.preset, options.PRESETS, "preset")

@@ -1,4 +1,4 @@
-"""Why a row gets its probability: its rules, or its factors, added one by one."""
+"""Why a row gets its prediction: its rules, or its factors, added one by one."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from steelyard.tables.frames import as_new_frame
 
 
 def explain(kb: RuleModel, X: Any) -> pd.DataFrame:
-    """Columns: row, rule, degree, the weight added, and the probabilities so far.
+    """Columns: row, rule, degree, the weight added, and the prediction so far.
 
     `row` is the label in the index of `X`. Each row's last line holds its prediction.
     """
@@ -36,7 +36,7 @@ def explain(kb: RuleModel, X: Any) -> pd.DataFrame:
 
 
 def explain_by_factor(kb: RuleModel, factors: Sequence[Factor], X: Any) -> pd.DataFrame:
-    """Columns: row, factor, value (its line), the weight added, and the probabilities so far."""
+    """Columns: row, factor, value (its line), the weight added, and the prediction so far."""
     data = X if isinstance(X, Table) else as_new_frame(X)
     table = kb.conform(data)
     added = np.empty((table.n_rows, len(factors) + 1, len(kb.link.scored)))
@@ -64,6 +64,6 @@ def _steps(
             "row": rows if isinstance(data, Table) else data.index.to_flat_index()[rows],
             **described,
             **dict(zip(kb.link.score_names, added.T, strict=True)),
-            **{f"p_{name}": p for name, p in zip(kb.class_names, so_far.T, strict=True)},
+            **dict(zip(kb.link.output_names, so_far.T, strict=True)),
         }
     )

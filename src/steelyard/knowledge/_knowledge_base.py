@@ -1,13 +1,16 @@
 """The knowledge base: a base rule and a list of weighted rules."""
 
 import html
+import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.checks import check_choice
+from steelyard.checks import check_choice, check_positive
+from steelyard.errors import InputError
 from steelyard.files import PathLike, write_text
 from steelyard.knowledge import _explaining, _storage, cautions, printing
 from steelyard.knowledge._parsing import parse_conditions
@@ -15,6 +18,7 @@ from steelyard.knowledge._scoring import Scorer, score_lazily
 from steelyard.knowledge.conditions import Condition
 from steelyard.knowledge.factor_text import factor_tables
 from steelyard.knowledge.factors import Factor, factors_frame, find_factors
+from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.model import RuleModel
 from steelyard.outputs import find_output
 from steelyard.tables import Table
@@ -37,16 +41,51 @@ class KnowledgeBase(RuleModel):
 
         For a Dask table the result is a Dask array, as is that of `predict`.
         """
+        if not self.link.outcome.has_levels:
+            raise InputError(f"This model has no classes. `predict` gives its {self.link.noun}.")
+        return self.outputs(X)
+
+    def outputs(self, X: Any) -> np.ndarray:
+        """Whatever the link predicts, with a column for each of `link.output_names`."""
         if is_dask(X):
-            return score_lazily(self._probabilities, X, self.fields)
+            return score_lazily(self._outputs, X, self.fields)
+        return self._scorer.predictions(self._reviewed(X))
+
+    def _reviewed(self, X: Any) -> Table:
         table = self.conform(X)
         if not isinstance(X, Table):
             cautions.review(table, self._judged_missing)
-        return self._scorer.probabilities(table)
+        return table
 
-    def _probabilities(self, X: Any) -> np.ndarray:
+    def _outputs(self, X: Any) -> np.ndarray:
         """Of a part of a table, in which a column may be blank by chance."""
-        return self._scorer.probabilities(self.conform(X))
+        return self._scorer.predictions(self.conform(X))
+
+    def totals(self, X: Any) -> np.ndarray:
+        """The summed weights as they are printed, shape (rows, scores)."""
+        return self._scorer.scores(self.conform(X))
+
+    def predict_risk(self, X: Any, times: Any) -> np.ndarray:
+        """For a time to an event, the risk by each of `times`. Shape (rows, times)."""
+        if not isinstance(link := self.link, Hazard):
+            raise InputError("Only a model of the time to an event has a risk for each time.")
+        if is_dask(X):
+            return score_lazily(lambda part: link.risks(self.totals(part), times), X, self.fields)
+        return link.risks(self.totals(self._reviewed(X)), times)
+
+    def at_horizon(self, horizon: float) -> "KnowledgeBase":
+        """The same model of the time to an event, which predicts the risk by another time."""
+        if not isinstance(link := self.link, Hazard):
+            raise InputError("Only a model of the time to an event has a horizon.")
+        (scale,) = link.hazards(horizon := check_positive(horizon, "horizon")).tolist()
+        cumulative, shift = tuple(value / scale for value in link.cumulative), math.log(scale)
+        bands = self.score_bands
+        return replace(
+            self,
+            base=(self.base[0] + shift,),
+            fitted_link=replace(link, horizon=horizon, cumulative=cumulative),
+            score_bands=bands and replace(bands, edges=tuple(e + shift for e in bands.edges)),
+        )
 
     def cautions(self, X: Any) -> np.ndarray:
         """For each row, the columns whose value is unusual, unseen or unknown; or empty text."""
@@ -55,17 +94,22 @@ class KnowledgeBase(RuleModel):
         return cautions.caution_texts(self.conform(X), self._judged_missing)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's likeliest class or, with losses, its least-risk action."""
+        """Each row's likeliest class or, with losses, its least-risk action.
+
+        For other outcomes: the mean (of a count, per unit of exposure), or the risk by the horizon.
+        """
         if is_dask(X):
-            return score_lazily(lambda part: self.decide(self._probabilities(part)), X, self.fields)
-        return self.decide(self.predict_proba(X))
+            return score_lazily(lambda part: self.decide(self._outputs(part)), X, self.fields)
+        return self.decide(self.outputs(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The summed weights: the log-odds of the second class or, of many, a score for each."""
+        """The summed weights: of two classes, the second's log-odds; of many, a score for each."""
         if is_dask(X):
             return score_lazily(self.decision_function, X, self.fields)
-        weights = self.link.weights(self._scorer.scores(self.conform(X)))
-        return weights[:, 1] - weights[:, 0] if len(self.classes) == 2 else weights
+        weights = self.link.weights(self.totals(X))
+        if self.link.n_weights == 2:
+            return weights[:, 1] - weights[:, 0]
+        return weights[:, 0] if self.link.has_one_score else weights
 
     def explain(self, X: Any, by: str = "rule") -> pd.DataFrame:
         """For each row, a line per "rule" or "factor" that applies, with the running total."""
@@ -129,10 +173,9 @@ class KnowledgeBase(RuleModel):
     def _repr_html_(self) -> str:
         if not self.is_shown_by_factor:
             header, *lines = printing.printed_table(self)
-            return printing.format_html([[printing.heading(self), *header[1:]], *lines])
-        reference, columns, joint, legend = factor_tables(self, self.all_factors)
+            cells = [[printing.heading(self), *header[1:]], *lines], printing.step_table(self)
+            return "\n".join(map(printing.format_html, filter(None, cells)))
+        reference, *tables, legend = factor_tables(self, self.all_factors)
         texts = printing.heading(self), reference, " ".join(legend)
         *above, below = (f"<p>{html.escape(text)}</p>" for text in texts)
-        return "\n".join(
-            [*above, *map(printing.format_html, filter(None, [columns, joint])), below]
-        )
+        return "\n".join([*above, *map(printing.format_html, filter(None, tables)), below])

@@ -51,11 +51,11 @@ class Scorer:
             sums = np.concatenate([sums, sums + self._net(rule.weights)])
         return sums
 
-    def probabilities(self, table: Table) -> np.ndarray:
+    def predictions(self, table: Table) -> np.ndarray:
         if table.n_rows <= _ROWS_IN_CACHE:
             return self._link.predict(self.scores(table))
         parts = spans(table.n_rows, _ROWS_IN_CACHE)
-        return np.concatenate([self.probabilities(table.take(rows)) for rows in parts])
+        return np.concatenate([self.predictions(table.take(rows)) for rows in parts])
 
     def scores(self, table: Table) -> np.ndarray:
         scores = np.full((table.n_rows, len(self._base)), self._base)

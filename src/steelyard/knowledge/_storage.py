@@ -12,7 +12,8 @@ from steelyard.knowledge._parsing import ConditionParser
 from steelyard.knowledge.conditions import Interval
 from steelyard.knowledge.decisions import Losses, make_losses
 from steelyard.knowledge.factors import usable_tallies
-from steelyard.knowledge.links import class_link
+from steelyard.knowledge.history import Recipe, ScoreBands
+from steelyard.knowledge.links import FITTED_LINKS, class_link
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
 from steelyard.knowledge.tallies import Tally
@@ -50,7 +51,7 @@ class _Action(_Record):
     losses: Numbers
 
 
-class _Model(_Record):
+class _Model(_Record, omit_defaults=True):
     format: str
     version: int
     target: str
@@ -63,6 +64,9 @@ class _Model(_Record):
     rules: list[_Rule]
     actions: list[_Action]
     tallies: tuple[Tally, ...]
+    link_data: dict[str, Any] | None = None
+    recipe: Recipe | None = None
+    score_bands: ScoreBands | None = None
 
 
 def encode(kb: RuleModel) -> str:
@@ -74,6 +78,9 @@ def encode(kb: RuleModel) -> str:
         rules=[_Rule(r.text, r.weights, r.counts, r.expert, r.shares) for r in kb.rules],
         actions=list(map(_Action, labels[1], losses.matrix)),
         tallies=tuple(usable_tallies(kb).values()),
+        link_data=kb.fitted_link and msgspec.to_builtins(kb.fitted_link),
+        recipe=kb.recipe,
+        score_bands=kb.score_bands,
     )
     document = msgspec.to_builtins(model)
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
@@ -145,7 +152,14 @@ def _assemble(build: type[Built], model: _Model) -> Built:
     if actions := model.actions:
         losses = make_losses([a.losses for a in actions], classes, [a.action for a in actions])
     described = (model.target, model.inputs, base.counts, losses, model.event, model.tallies)
-    kb = build(classes, base.weights, rules, *described)
+    link = FITTED_LINKS.get(model.link)
+    fitted = link and msgspec.convert(model.link_data, link)
+    if msgspec.json.decode(msgspec.json.encode(fitted)) != model.link_data:
+        raise InputError(f"The link {model.link!r} has an unknown key, or lacks one.")
+    kb = build(classes, base.weights, rules, *described, fitted, model.recipe, model.score_bands)
+    bands, n_scores = kb.score_bands, len(kb.link.scored)
+    if bands and len(bands.shares) != (len(bands.edges) + 1 if n_scores == 1 else n_scores):
+        raise InputError("It needs a share for each band of the score.")
     if model.link != kb.link.name:
         raise InputError(f"Its classes need the link {kb.link.name!r}, not {model.link!r}.")
     fields = {field.name: field for field in kb.fields}

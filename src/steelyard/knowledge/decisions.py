@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, listing, loosely, match_name
-from steelyard.tables.kinds import level_text
-
-# Labels of which the second is the event, however common it is.
-_EVIDENT_PAIRS = (
-    ("no", "yes"), ("n", "y"), ("0", "1"), ("-1", "1"), ("false", "true"), ("f", "t"),
-    ("negative", "positive"), ("neg", "pos"), ("absent", "present"),
-)  # fmt: skip
+from steelyard.errors import InputError, listing
+from steelyard.tables.labels import evident_event, find_class
 
 
 @dataclass(frozen=True)
@@ -42,19 +36,6 @@ def label_array(labels: Sequence[Hashable]) -> np.ndarray:
     """Labels as an array in which numbers stay numbers and text stays text."""
     has_text = any(isinstance(label, str) for label in labels)
     return np.array(labels, dtype=object if has_text else None)
-
-
-def find_class(label: Any, classes: Sequence[Hashable]) -> int:
-    """The position of the class that a user means, whether typed as text or given as it is."""
-    texts = [level_text(known) for known in classes]
-    return texts.index(match_name(level_text(label), texts, "class"))
-
-
-def evident_event(classes: Sequence[Hashable]) -> int | None:
-    """The position of the event, if the classes are a pair such as no and yes."""
-    forms = [loosely(level_text(label)) for label in classes]
-    events = (pair[1] for pair in _EVIDENT_PAIRS if sorted(pair) == sorted(forms))
-    return next(map(forms.index, events), None)
 
 
 def find_event(classes: Sequence[Hashable], event: Any, needed_for: str | None = None) -> int:

@@ -1,12 +1,13 @@
 """A model's factors as tables of text, for the terminal, notebooks and the report."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steelyard.knowledge import printing
 from steelyard.knowledge.factors import Factor, reference_scores
+from steelyard.knowledge.links import Link
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.spelling import quote
 
@@ -20,11 +21,13 @@ class FactorTables(NamedTuple):
     reference: str
     columns: Cells  # the first two of its columns are text
     joint: Cells
+    steps: Cells  # the link's times or levels
     legend: list[str]
 
     @property
     def paragraphs(self) -> list[list[str]]:
-        parts = [[self.reference], printing.align(self.columns, 2), printing.align(self.joint)]
+        later = map(printing.align, (self.joint, self.steps))
+        parts = [[self.reference], printing.align(self.columns, 2), *later]
         return [lines for lines in parts if lines]
 
 
@@ -33,8 +36,8 @@ def factor_tables(
 ) -> FactorTables:
     """`stability` has a cell for each factor's name."""
     decimals = decimals_for(kb, factors)
-    names = ["weight", kb.link.ratio] if kb.link.ratio else [*map(quote, kb.class_names)]
-    header = [*names, "cases", *["events"] * bool(kb.link.ratio), *["stability"] * bool(stability)]
+    names = [*printing.weight_names(kb), kb.link.ratio, "cases", kb.link.observed_name]
+    header = [*filter(None, names), *["stability"] * bool(stability)]
     columns, joint = [], []
     for factor in factors:
         first, *rest = _describe_lines(kb, factor, decimals)
@@ -49,6 +52,7 @@ def factor_tables(
         _describe_reference(kb, factors, decimals),
         columns and [["factor", "value", *header], *columns],
         joint and [["joint rule", *header, "if unknown"], *joint],
+        printing.step_table(kb, reference_scores(kb, factors)[0], decimals),
         _legend(kb, factors),
     )
 
@@ -56,14 +60,15 @@ def factor_tables(
 def decimals_for(kb: RuleModel, factors: Sequence[Factor]) -> int:
     """A case takes one line of each factor, so only its worst rounding counts."""
     effects = [reference_scores(kb, factors)[None], *(f.effects(kb) for f in factors)]
-    for decimals in range(2, 12):
+
+    def worst(decimals: int) -> float:
         errors = [np.round(own, decimals) - own for own in effects]
         highest, lowest = (
             np.sum([end(e, axis=0) for e in errors], axis=0) for end in (np.max, np.min)
         )
-        if printing.is_safe_by_hand(max(highest.max(), 0) - min(lowest.min(), 0)):
-            break
-    return decimals
+        return max(highest.max(), 0) - min(lowest.min(), 0)
+
+    return printing.fewest_decimals(kb.link, worst)
 
 
 def title_of(kb: RuleModel, factor: Factor) -> str:
@@ -79,24 +84,31 @@ def _describe_lines(kb: RuleModel, factor: Factor, decimals: int) -> Iterator[li
     for line, (start, end) in zip(factor.lines, ends, strict=True):
         shown = np.array([start, end] if line.slopes else [end]).T
         cells = [" to ".join(_format_weight(w, decimals) for w in own) for own in shown]
-        counts = [line.counts.sum()]
         if kb.link.ratio:
             cells.append(" to ".join(printing.format_multiplier(w) if w else "1" for w in shown[0]))
-            counts.append(line.counts[kb.event])
-        yield [line.value, *cells, *("" if np.isnan(n) else f"{n:z,.0f}" for n in counts)]
+        yield [line.value, *cells, *format_counts(kb.link, line.counts)]
+
+
+def format_counts(link: Link, counts: Any) -> list[str]:
+    """The cases and, if the link has a name for it, what was observed among them."""
+    numbers = [link.cases(counts), *[link.observed(counts)] * bool(link.observed_name)]
+    styles = "{:z,.0f}".format, link.format if link.observed_name == "mean" else "{:z,.0f}".format
+    return [
+        "" if np.isnan(n) else style(float(n)) for n, style in zip(numbers, styles, strict=False)
+    ]
 
 
 def _format_weight(weight: float, decimals: int) -> str:
-    return f"{weight:+z.{decimals}f}" if weight else "0"
+    return printing.format_weight(weight, decimals) if weight else "0"
 
 
 def _describe_reference(kb: RuleModel, factors: Sequence[Factor], decimals: int) -> str:
     scores, lead = reference_scores(kb, factors), f"{REFERENCE}, on the first line of each factor"
     if not all(factor.field for factor in factors):  # one may hold for that very case
         lead += ", before any joint rule"
-    if kb.link.ratio:
-        risk = printing.format_percent(kb.link.predict(scores)[kb.event])
-        return f"{lead}: weight {scores[0]:+z.{decimals}f}, risk {risk}."
+    if kb.link.has_one_score:
+        weight = printing.format_weight(scores[0], decimals)
+        return f"{lead}: weight {weight}, {kb.link.describe(scores)}."
     names = printing.name_classes(kb, "{target} = {name}:")
     weights = (f"{n} {w:+z.{decimals}f}" for n, w in zip(names, scores, strict=True))
     return f"{lead}: {', '.join(weights)}."
@@ -104,6 +116,8 @@ def _describe_reference(kb: RuleModel, factors: Sequence[Factor], decimals: int)
 
 def _legend(kb: RuleModel, factors: Sequence[Factor]) -> list[str]:
     lines = [f"To the reference, add a line of each factor. {kb.link.last_step}"]
+    if kb.link.observed_name == "highest":
+        lines.append(f"Highest: the cases with {quote(kb.target)} = {quote(kb.class_names[-1])}.")
     if any(line.slopes for factor in factors for line in factor.lines):
         lines.append("Where a line has two weights, the weight runs evenly across its range.")
     if not all(factor.field for factor in factors):

@@ -1,14 +1,16 @@
 """A model by factor: a column's own rules add up to disjoint lines, and joint rules follow."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from steelyard.knowledge.conditions import Condition, Graded, Interval
+from steelyard.knowledge.links import Link
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import conjunction_degree
 from steelyard.knowledge.spelling import format_value, quote
@@ -21,12 +23,13 @@ _LONGEST_LISTING = 45
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """The degrees of a factor's rules where the line starts and ends, and its cases by class."""
+    """The degrees of a factor's rules where the line starts and ends, and its cases' counts."""
 
     value: str
     start: np.ndarray
     end: np.ndarray
-    counts: np.ndarray  # NaN if the model has none
+    counts: np.ndarray  # see `Link.cases`; NaN if the model has none
+    cases: float
     cells: tuple[int, ...] = ()
     ending: str = ""  # where a line that slopes reaches its second weight
 
@@ -74,18 +77,23 @@ class Factor:
 def find_factors(kb: RuleModel) -> list[Factor]:
     tallies, joint = usable_tallies(kb), []
     singles: dict[Field, list[int]] = {}
-    totals = np.array(kb.counts or np.full(len(kb.classes), np.nan))
+    totals = np.array(kb.counts or _no_counts(kb))
     for at, rule in enumerate(kb.rules):
         if len(rule.conditions) == 1:
             singles.setdefault(rule.conditions[0].field, []).append(at)
             continue
         counts, (no, yes) = np.array(rule.counts or totals * np.nan), np.array([[0.0], [1.0]])
-        lines = [Line("no", no, no, totals - counts), Line("yes", yes, yes, counts)]
+        sides = ("no", no, totals - counts), ("yes", yes, counts)
+        lines = [Line(value, at, at, n, float(kb.link.cases(n))) for value, at, n in sides]
         joint.append(Factor(rule.text, None, [at], lines))
     return [
         *(_column_factor(kb, f, own, tallies.get(f.name)) for f, own in singles.items()),
         *joint,
     ]
+
+
+def _no_counts(kb: RuleModel) -> np.ndarray:
+    return np.full(len(kb.classes) or 3, np.nan)
 
 
 def usable_tallies(kb: RuleModel) -> dict[str, Tally]:
@@ -111,17 +119,26 @@ def reference_scores(kb: RuleModel, factors: Sequence[Factor]) -> np.ndarray:
 
 def factors_frame(kb: RuleModel, factors: Sequence[Factor]) -> pd.DataFrame:
     """A row for each line or, with many classes, for each line and class."""
+    link = kb.link
+
+    def outcomes(line: Line) -> Iterable[tuple[Any, float]]:
+        if link.has_one_score:
+            return [(None, float(link.observed(line.counts)))]
+        return zip(kb.classes, line.counts, strict=True)
+
     rows = [
-        (factor.name, line.value, kb.classes[k], end, start, line.counts.sum(), line.counts[k])
+        (factor.name, line.value, label, end, start, line.cases, observed)
         for factor in factors
         for line, *ends in zip(
             factor.lines, factor.effects(kb), factor.effects(kb, True), strict=True
         )
-        for k, end, start in zip(kb.link.scored, *ends, strict=True)
+        for (label, observed), end, start in zip(outcomes(line), *ends, strict=True)
     ]
     names = ["factor", "value", "class", "weight", "start_weight", "rows", "events"]
     frame = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names[3:], float))
-    return frame.drop(columns="class") if kb.link.ratio else frame
+    if link.observed_name == "mean":
+        frame = frame.assign(mean=frame["events"], events=np.nan)
+    return frame.drop(columns="class") if link.has_one_score else frame
 
 
 def _column_factor(
@@ -130,13 +147,13 @@ def _column_factor(
     rules = [kb.rules[at] for at in positions]
     conditions = [rule.conditions[0] for rule in rules]
     needed = Tally.of(field, conditions)
-    tally = tally or needed.counting(np.full((needed.n_cells, len(kb.classes)), np.nan))
-    cells = _Cells(field, conditions, tally)
+    tally = tally or needed.counting(np.tile(_no_counts(kb), (needed.n_cells, 1)))
+    cells = _Cells(field, conditions, tally, kb.link)
     if not field.kind.has_order:
         lines = cells.groups_of_levels()
     else:
         ranges, points = list(cells.ranges()), list(cells.points())
-        if points and not sum(line.counts.sum() for line in ranges):
+        if points and not sum(line.cases for line in ranges):
             ranges = []  # the points are all the values that there were
         if ranges or len(points) > 2:  # a special code is never the reference
             points.sort(
@@ -156,10 +173,11 @@ class _Cells:
     field: Field
     conditions: Sequence[Condition]
     tally: Tally
+    link: Link
 
     def line(self, value: str, cells: Sequence[int], degrees: np.ndarray) -> Line:
         counts = np.sum([self.tally.counts[cell] for cell in cells], axis=0)
-        return Line(value, degrees, degrees, counts, tuple(cells))
+        return Line(value, degrees, degrees, counts, float(self.link.cases(counts)), tuple(cells))
 
     def degrees(self, value: float) -> np.ndarray:
         column = Column(self.field, np.array([value]))
@@ -182,13 +200,11 @@ class _Cells:
         lines = []
         for group in groups.values():
             names = [line.value for line in group if line is not other]
-            if other in group and (other.counts.sum() or len(", ".join(names)) > _LONGEST_LISTING):
+            if other in group and (other.cases or len(", ".join(names)) > _LONGEST_LISTING):
                 names = [other.value if len(groups) > 1 else "known"]
             if names:
                 lines.append(self.line(", ".join(names), [g.cells[0] for g in group], group[0].end))
-        return sorted(
-            lines, key=lambda line: (-np.nan_to_num(line.counts.sum()), 0 not in line.cells)
-        )
+        return sorted(lines, key=lambda line: (-np.nan_to_num(line.cases), 0 not in line.cells))
 
     def ranges(self) -> Iterator[Line]:
         edges: list[Edge] = [(-math.inf, ">="), *self.tally.edges, (math.inf, ">=")]

@@ -9,19 +9,22 @@ import numpy as np
 
 from steelyard.errors import InputError
 from steelyard.knowledge.decisions import Losses, label_array, make_losses
-from steelyard.knowledge.links import Link, class_link
+from steelyard.knowledge.history import Recipe, ScoreBands
+from steelyard.knowledge.links import Link, class_link, class_names
 from steelyard.knowledge.rules import Rule, check_counts, check_weights
 from steelyard.knowledge.tallies import Tally
-from steelyard.tables import Field, Table, conform_table
-from steelyard.tables.kinds import level_text
+from steelyard.tables import Column, Dataset, Field, Table, conform_table
+from steelyard.tables.outcomes import Outcome, OutcomeKind
 
 
 @dataclass(frozen=True, repr=False)
 class RuleModel:
-    """The link turns `base`, plus the weights of the rules that apply, into probabilities.
+    """The link turns `base`, plus the weights of the rules that apply, into a prediction.
 
+    `classes` are the levels of an ordered outcome too, and for a time to an event the labels of
+    no event and the event. A number or count has none. All but classes need a `fitted_link`.
     `inputs` names every training column, so that an array's columns can be told by position.
-    `counts` holds the training rows of each class. `losses`, if given, set the decision.
+    `counts` are of the training rows; see `Link.cases`. `losses`, if given, set the decision.
     `event` is the position of the class whose risk is shown, when there are two classes.
     `tallies` count the training cases along each column. A model with them is shown by factor.
     """
@@ -35,6 +38,9 @@ class RuleModel:
     losses: Losses | None = None
     event: int = 1
     tallies: tuple[Tally, ...] = field(default=(), compare=False)
+    fitted_link: Link | None = None
+    recipe: Recipe | None = field(default=None, compare=False)
+    score_bands: ScoreBands | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         classes = tuple(c.item() if isinstance(c, np.generic) else c for c in self.classes)
@@ -43,15 +49,33 @@ class RuleModel:
         object.__setattr__(self, "rules", tuple(self.rules))
         object.__setattr__(self, "counts", check_counts(self.counts, len(classes)))
         object.__setattr__(self, "inputs", tuple(self.inputs or (f.name for f in self.fields)))
-        if not 2 <= len(classes) == len(set(classes)) == len(set(self.class_names)):
-            raise InputError("A knowledge base needs two or more distinct classes.")
-        if any(len(w) != len(classes) for w in (self.base, *(r.weights for r in self.rules))):
-            raise InputError(f"Each rule needs one weight for each of the {len(classes)} classes.")
+        self._check_outcome()
         if self.event not in (0, 1):
             raise InputError("The event must be 0 or 1: the position of one of two classes.")
         names = {used.name for used in self.fields}
         if len(names) < len(self.fields) or not names <= set(self.inputs):
             raise InputError("Each column of the rules must be an input, with one description.")
+
+    def _check_outcome(self) -> None:
+        classes, link, kind = self.classes, self.link, self.link.outcome
+        if (
+            not 2 * (not kind.has_amounts)
+            <= len(classes)
+            == len(set(classes))
+            == len(set(self.class_names))
+        ):
+            raise InputError("A knowledge base needs two or more distinct classes.")
+        named = {OutcomeKind.TIME: 2}.get(kind) or len(getattr(link, "classes", ()))
+        if len(classes) != named or (kind is not OutcomeKind.CLASSES and self.event != 1):
+            raise InputError(f"The classes or the event do not suit the link {link.name!r}.")
+        if self.losses and not kind.has_levels:
+            raise InputError("Only classes and ordered levels can have losses.")
+        for weights in (self.base, *(rule.weights for rule in self.rules)):
+            if len(check_weights(weights, kind is OutcomeKind.NUMBER)) != link.n_weights:
+                each = f" for each of the {len(classes)} classes" * (link.n_weights > 1)
+                raise InputError(f"Each rule needs one weight{each}.")
+        for rule in self.rules:
+            check_counts(rule.counts, len(classes))
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -61,7 +85,7 @@ class RuleModel:
     @property
     def class_names(self) -> list[str]:
         """The classes as text, as in the `p_<class>` columns."""
-        return [str(c) if isinstance(c, bool) else level_text(c) for c in self.classes]
+        return list(class_names(self.classes))
 
     @property
     def n_conditions(self) -> int:
@@ -69,7 +93,7 @@ class RuleModel:
 
     @cached_property
     def link(self) -> Link:
-        return class_link(tuple(self.class_names), self.event)
+        return self.fitted_link or class_link(tuple(self.class_names), self.event)
 
     @property
     def scores(self) -> np.ndarray:
@@ -83,16 +107,41 @@ class RuleModel:
 
     def mean_degree(self, rule: Rule) -> float | None:
         """How far a rule applied to the training rows, on average, if that was saved."""
-        if rule.is_graded and rule.shares[0]:
+        if len(rule.conditions) == 1 and rule.shares[0]:
             return rule.shares[0]
-        total = sum(self.counts)
-        return min(sum(rule.counts) / total, 1.0) if rule.counts and total else None
+        if not (rule.counts and self.counts and (total := self.link.cases(self.counts))):
+            return None
+        return min(float(self.link.cases(rule.counts) / total), 1.0)
+
+    @cached_property
+    def header(self) -> Dataset:
+        """A table with no rows, by which new ones are read with their outcomes."""
+        link, none = self.link, np.empty(0, np.int32)
+        outcome = Outcome(
+            link.outcome, exposure=getattr(link, "exposure", getattr(link, "time", None))
+        )
+        classes = label_array(self.classes or range(1 + (link.outcome is OutcomeKind.COUNT)))
+        table = Table(tuple(Column(field, none) for field in self.fields), 0)
+        weight_kind = (self.recipe or Recipe()).weight_kind
+        return Dataset(
+            table,
+            none,
+            classes,
+            np.empty(0),
+            self.target,
+            none,
+            outcome=outcome,
+            weight_kind=weight_kind,
+        )
 
     def conform(self, X: Any) -> Table:
         """The columns that the rules use, read as they were in training."""
         return conform_table(X, self.fields, self.inputs)
 
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        """From what the link predicts: an action or a class, or else the mean, rate or risk."""
+        if not self.link.outcome.has_levels:
+            return predictions[:, 0]
         if self.losses:
-            return self.losses.decide(probabilities)
-        return label_array(self.classes)[probabilities.argmax(axis=1)]
+            return self.losses.decide(predictions)
+        return label_array(self.classes)[predictions.argmax(axis=1)]

@@ -1,7 +1,7 @@
 """A knowledge base as text, as a table and in notebooks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import starmap
 
 import numpy as np
@@ -10,44 +10,47 @@ from rich.cells import cell_len
 
 from steelyard.errors import counted
 from steelyard.knowledge.conditions import Gap
+from steelyard.knowledge.links import Hazard, Link
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
-from steelyard.knowledge.spelling import quote
+from steelyard.knowledge.spelling import format_percent, quote
 
 BASE_RULE = "Base rule, always applies"
-_TOLERANCE_BY_HAND = 0.005
 
 
-def decimals_needed(weights: np.ndarray) -> int:
-    """The fewest decimals, from two, at which no sum of rounded weights misleads."""
-    for decimals in range(2, 12):
+def decimals_needed(link: Link, weights: np.ndarray) -> int:
+    """The fewest decimals at which no sum of rounded weights misleads."""
+
+    def worst(decimals: int) -> float:
         errors = np.round(weights, decimals) - weights
-        worst = np.maximum(errors, 0).sum(axis=0).max() - np.minimum(errors, 0).sum(axis=0).min()
-        if is_safe_by_hand(worst):
+        return np.maximum(errors, 0).sum(axis=0).max() - np.minimum(errors, 0).sum(axis=0).min()
+
+    return fewest_decimals(link, worst)
+
+
+def fewest_decimals(link: Link, worst_error: Callable[[int], float]) -> int:
+    """`worst_error` is that of a total. One of the link's steps may be added to it."""
+    first = max(0, math.ceil(-math.log10(link.tolerance / 2) - 1e-9))
+    for decimals in range(first, first + 10):
+        if worst_error(decimals) + bool(link.steps) * 10.0**-decimals < link.tolerance:
             break
     return decimals
 
 
-def is_safe_by_hand(error: float) -> bool:
-    """Of a sum of weights. A probability's slope is at most a quarter."""
-    return error / 4 < _TOLERANCE_BY_HAND
-
-
-def format_percent(probability: float) -> str:
-    """Whole percents, with more digits near 0 and 100."""
-    margin = max(min(probability, 1 - probability), 1e-5)
-    return f"{probability:.{max(0, math.ceil(-math.log10(margin)) - 1)}%}"
+def format_weight(weight: float, decimals: int) -> str:
+    return f"{weight:+z,.{decimals}f}"
 
 
 def format_multiplier(log_odds: float) -> str:
-    """'x 6.1' or '/ 2.5': what a weight does to the odds."""
+    """'x 6.1' or '/ 2.5': what a weight does to the odds, the hazard or the rate."""
     factor = math.exp(min(abs(log_odds), 700))
     digits = f"{factor:.2f}" if factor < 2 else f"{factor:.1f}" if factor < 10 else f"{factor:,.0f}"
     return f"{'x' if log_odds >= 0 else '/'} {digits if factor < 1e6 else f'{factor:.1e}'}"
 
 
 def format_rules(kb: RuleModel) -> str:
-    return "\n".join([heading(kb), "", *align(printed_table(kb)), "", *legend(kb)])
+    parts = [heading(kb)], align(printed_table(kb)), align(step_table(kb)), legend(kb)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def has_bare_classes(kb: RuleModel) -> bool:
@@ -69,24 +72,47 @@ def heading(kb: RuleModel) -> str:
 def printed_table(kb: RuleModel) -> list[list[str]]:
     """The cells of the printed rules: a header, the base rule, then each rule."""
     weights = kb.scores
-    decimals = decimals_needed(weights)
+    link, decimals = kb.link, decimals_needed(kb.link, weights)
     texts = [BASE_RULE, *(f"{rule}  [expert]" if rule.expert else str(rule) for rule in kb.rules)]
-    lines = [
-        [t, *(f"{w:+z.{decimals}f}" for w in row)] for t, row in zip(texts, weights, strict=True)
-    ]
-    if not kb.link.ratio:
-        cells = [["", *map(quote, kb.class_names)], *lines]
-    else:
-        base_risk = format_percent(kb.link.predict(weights[0])[kb.event])
-        effects = [f"risk {base_risk}", *map(format_effect, kb.rules, weights[1:, 0])]
-        cells = [
-            ["", "weight", kb.link.ratio],
-            *([*a, b] for a, b in zip(lines, effects, strict=True)),
-        ]
+    cells = [["", *weight_names(kb)]]
+    for text, row in zip(texts, weights, strict=True):
+        cells.append([text, *(format_weight(weight, decimals) for weight in row)])
+    if link.ratio:
+        base = link.describe(weights[0]) * (not link.steps)
+        effects = [link.ratio, base, *map(format_effect, kb.rules, weights[1:, 0])]
+        cells = [[*line, effect] for line, effect in zip(cells, effects, strict=True)]
     if not has_shares(kb):
         return cells
     shares = ["if unknown", "", *map(format_shares, kb.rules)]
     return [[*line, share] for line, share in zip(cells, shares, strict=True)]
+
+
+def weight_names(kb: RuleModel) -> list[str]:
+    return ["weight"] if kb.link.has_one_score else [*map(quote, kb.class_names)]
+
+
+def step_table(
+    kb: RuleModel, total: float | None = None, decimals: int | None = None
+) -> list[list[str]]:
+    """The link's times or levels, if any, for the reference case's total or the base rule."""
+    if not (link := kb.link).steps:
+        return []
+    decimals = decimals_needed(link, kb.scores) if decimals is None else decimals
+    whose, total = ("base", kb.base[0]) if total is None else ("reference", total)
+    title, noun = (
+        (f"by {quote(link.time)}", "risk")
+        if isinstance(link, Hazard)
+        else (f"{quote(kb.target)} at least", "chance")
+    )
+    lines = (
+        [
+            name,
+            format_weight(add, decimals) if add else "0",
+            format_percent(float(link.chance(total + add))),
+        ]
+        for name, add in link.steps.items()
+    )
+    return [[title, "weight", f"{whose} {noun}"], *lines]
 
 
 def has_shares(kb: RuleModel) -> bool:
@@ -161,10 +187,10 @@ def rules_frame(kb: RuleModel) -> pd.DataFrame:
         columns[f"{kb.link.ratio}_multiplier"] = np.exp(np.minimum(weights[:, 0], 700))
     counts = [kb.counts, *(rule.counts for rule in kb.rules)]
     if all(counts):
-        columns["rows"] = np.sum(counts, axis=1)
-        columns |= {
-            f"rows_{n}": c for n, c in zip(kb.class_names, np.transpose(counts), strict=True)
-        }
+        columns["rows"] = kb.link.cases(counts)
+        columns |= {f"rows_{name}": np.array(counts)[:, k] for k, name in enumerate(kb.class_names)}
+        if not kb.classes:
+            columns[str(kb.link.observed_name)] = kb.link.observed(counts)
     if has_shares(kb):
         columns["if_unknown"] = ["", *map(format_shares, kb.rules)]
     return pd.DataFrame(columns | {"expert": [False, *(rule.expert for rule in kb.rules)]})

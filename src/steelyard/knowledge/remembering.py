@@ -9,6 +9,7 @@ import numpy as np
 from steelyard.knowledge._knowledge_base import KnowledgeBase
 from steelyard.knowledge.conditions import Levels
 from steelyard.knowledge.factors import own_conditions
+from steelyard.knowledge.links import Log
 from steelyard.knowledge.tallies import Tally, place
 from steelyard.tables import Column, Dataset, Field, Kind
 from steelyard.tables.conforming import _plain_form
@@ -67,7 +68,30 @@ def remember(kb: KnowledgeBase, extremes: Sequence[Extremes], sample: Dataset) -
     tallies = (
         _without_rare_points(kb, tally, sample.table[tally.column], cases) for tally in kb.tallies
     )
-    return replace(kb, rules=tuple(rules), tallies=tuple(tallies))
+    kb = replace(kb, rules=tuple(rules), tallies=tuple(tallies))
+    if not kb.link.outcome.has_amounts:
+        return kb
+    return _without_own_amounts(kb, FEWEST_CASES * max(np.max(sample.weights / cases), 1.0))
+
+
+def _without_own_amounts(kb: KnowledgeBase, fewest: float) -> KnowledgeBase:
+    """The mean of a few cases is private. Others are rounded, or differences would give it away."""
+
+    def hide(counts: Sequence[float]) -> tuple[float, ...]:
+        cases, total, behind = counts
+        is_few = cases < fewest - 1e-6
+        if isinstance(kb.link, Log):
+            return cases, round(total, 6), 0.0 if is_few else float(f"{behind:.3g}")
+        if is_few:
+            return cases, 0.0, 0.0
+        return cases, float(kb.link.format(total / behind).replace(",", "")) * behind, behind
+
+    return replace(
+        kb,
+        counts=hide(kb.counts),
+        rules=tuple(replace(rule, counts=hide(rule.counts)) for rule in kb.rules),
+        tallies=tuple(replace(t, counts=tuple(map(hide, t.counts))) for t in kb.tallies),
+    )
 
 
 def _without_rare_points(

@@ -1,4 +1,4 @@
-"""A rule: conditions that must all hold, and the weight that they then put on each class."""
+"""A rule: conditions that must all hold, and the weights that they then add."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,12 +12,12 @@ from steelyard.knowledge.conditions import Condition, Graded
 from steelyard.tables import Table
 
 # Far beyond any fitted weight, and small enough that sums of weights cannot overflow.
-_LARGEST_WEIGHT = 1e6
+_LARGEST_LOG_WEIGHT, _LARGEST_AMOUNT = 1e6, 1e100
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`weights` has a log-weight for each class; `counts`, the training rows covered in each.
+    """`weights` has one for each class, or just one; `counts` are of the training rows covered.
 
     A row is covered if its values are known, and the rule applies to it at least in part.
     `shares` has the degree to which each condition holds on an unknown value; by default, 0.
@@ -32,7 +32,7 @@ class Rule:
     def __post_init__(self) -> None:
         object.__setattr__(self, "conditions", tuple(self.conditions))
         object.__setattr__(self, "weights", check_weights(self.weights))
-        object.__setattr__(self, "counts", check_counts(self.counts, len(self.weights)))
+        object.__setattr__(self, "counts", tuple(map(float, self.counts)))
         check_conjunction(self.conditions)
         shares = tuple(map(float, self.shares)) or (0.0,) * len(self.conditions)
         if len(shares) != len(self.conditions) or not all(0 <= share <= 1 for share in shares):
@@ -87,13 +87,18 @@ def check_conjunction(conditions: Sequence[Condition]) -> None:
         raise InputError(f"A graded condition stands alone: {conjunction_text(conditions)}.")
 
 
-def check_weights(weights: Sequence[float]) -> tuple[float, ...]:
-    if not all(abs(weight) <= _LARGEST_WEIGHT for weight in weights):
-        raise InputError(f"Weights must be numbers between ±{_LARGEST_WEIGHT:,.0f}.")
+def check_weights(weights: Sequence[float], is_amount: bool | None = None) -> tuple[float, ...]:
+    """By default, a lone weight may be an amount in the outcome's own units."""
+    is_amount = len(weights) == 1 if is_amount is None else is_amount
+    largest = _LARGEST_AMOUNT if is_amount else _LARGEST_LOG_WEIGHT
+    if not all(abs(weight) <= largest for weight in weights):
+        raise InputError(f"Weights must be numbers between ±{largest:,.7g}.")
     return tuple(float(weight) for weight in weights)
 
 
 def check_counts(counts: Sequence[float], n_classes: int) -> tuple[float, ...]:
-    if len(counts) not in (0, n_classes) or not all(0 <= count < 1e100 for count in counts):
+    """Without classes, they are cases, the sum of their amounts, and the exposure behind it."""
+    sizes = counts if n_classes else [*counts[::2], *map(abs, counts[1:2])]
+    if len(counts) not in (0, n_classes or 3) or not all(0 <= size < 1e100 for size in sizes):
         raise InputError("Counts of rows must be 0 or more, with one for each class.")
     return tuple(float(count) for count in counts)

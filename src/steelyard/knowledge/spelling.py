@@ -1,6 +1,7 @@
 """How names and values are written in a rule, so that they read back unchanged."""
 
 import json
+import math
 import re
 
 from steelyard.errors import InputError, match_name
@@ -23,6 +24,18 @@ def quote(text: str, keywords: frozenset[str] = _KEYWORDS) -> str:
 def format_number(number: float) -> str:
     """The shortest text that reads back as exactly this number."""
     return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def format_percent(probability: float) -> str:
+    """Whole percents, with more digits near 0 and 100."""
+    margin = max(min(probability, 1 - probability), 1e-5)
+    return f"{probability:.{max(0, math.ceil(-math.log10(margin)) - 1)}%}"
+
+
+def format_amount(amount: float, scale: float = 0.0) -> str:
+    """To three digits, of the amount or of a smaller `scale` on which it varies."""
+    size = scale or abs(amount)
+    return f"{amount:z,.{max(0, 2 - math.floor(math.log10(size))) if size else 0}f}"
 
 
 def format_value(field: Field, value: float) -> str:

@@ -19,7 +19,7 @@ class Tally:
     """The cells are the ranges that `edges` part, then `points`, then the missing values.
 
     A point is a number or a level that is counted apart. A column without an order has one range,
-    for all its other levels. `counts` has the cases of each class in each cell.
+    for all its other levels. Each cell has `counts` of its cases; see `Link.cases`.
     """
 
     column: str

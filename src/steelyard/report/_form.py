@@ -23,7 +23,7 @@ def form_model(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> dict
         "actions": list(map(str, losses.actions)),
         "losses": losses.matrix,
         "hasLosses": kb.losses is not None,
-        "decimals": printing.decimals_needed(weights),
+        "decimals": printing.decimals_needed(kb.link, weights),
         "fields": [_describe_field(kb, field, common.get(field.name, ())) for field in kb.fields],
         "rules": [
             {"text": printing.BASE_RULE, "conditions": [], "shares": [], "weights": kb.base},

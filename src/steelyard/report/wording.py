@@ -9,7 +9,7 @@ import pandas as pd
 from steelyard.errors import counted
 from steelyard.knowledge import Gap, KnowledgeBase, printing
 from steelyard.knowledge.factor_text import FactorTables, factor_tables, title_of
-from steelyard.knowledge.spelling import quote
+from steelyard.knowledge.spelling import format_percent, quote
 from steelyard.study.assessment import Assessment
 from steelyard.study.baselines import MAJORITY, SINGLE
 from steelyard.study.results import Study
@@ -73,8 +73,7 @@ def describe_cases(study: Study) -> str:
     largest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES_NAMED])
     names = printing.name_classes(kb, "with {target} = {name}")
     shares = [
-        f"{totals[k]:,.0f} {names[k]} ({printing.format_percent(totals[k] / totals.sum())})"
-        for k in largest
+        f"{totals[k]:,.0f} {names[k]} ({format_percent(totals[k] / totals.sum())})" for k in largest
     ]
     if rest := len(totals) - len(largest):
         shares.append(counted(rest, "smaller class", "smaller classes"))

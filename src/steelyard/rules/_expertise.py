@@ -7,7 +7,7 @@ import numpy as np
 
 from steelyard.checks import as_list
 from steelyard.engine.coding import Codebook
-from steelyard.engine.families import Classes
+from steelyard.engine.families import Family
 from steelyard.errors import InputError, match_name
 from steelyard.knowledge import (
     Condition,
@@ -19,13 +19,14 @@ from steelyard.knowledge import (
     Rule,
     parse_conditions,
 )
-from steelyard.knowledge.decisions import find_class
+from steelyard.knowledge.history import Recipe
 from steelyard.knowledge.rules import check_weights, conjunction_text
 from steelyard.knowledge.spelling import parse_value
 from steelyard.rules._problem import GivenRule, sign_limits
 from steelyard.rules._special import special_values
 from steelyard.tables import Field, Kind
 from steelyard.tables.kinds import level_text
+from steelyard.tables.labels import find_class
 
 _LEAST_FAVOUR = 0.75
 
@@ -34,9 +35,11 @@ class Expertise:
     """Reads settings that name columns or classes."""
 
     def __init__(
-        self, fields: Sequence[Field], classes: Sequence[Any], event: int, monotone: Any
+        self, fields: Sequence[Field], empty: KnowledgeBase, family: Family, monotone: Any
     ) -> None:
-        self._fields, self._classes, self.family = fields, classes, Classes.of(classes)
+        """`empty` gives the classes and the event."""
+        self._fields, self._classes, self.family = fields, empty.classes, family
+        self._n_weights, event = empty.link.n_weights, empty.event
         self._names = [field.name for field in fields]
         # The search's one score is the second class's, whichever is the event.
         self._event_sign = 1 if event == 1 else -1
@@ -45,6 +48,16 @@ class Expertise:
             position = self._position(name)
             self._check_direction(fields[position], direction)
             self.directions[position] = direction * self._event_sign
+
+    def recipe(self, rules: Sequence[GivenRule], ridge: float) -> Recipe:
+        """What must still hold when the weights are fitted again."""
+        ways = zip(self._names, (self.directions * self._event_sign).tolist(), strict=True)
+        return Recipe(
+            ridge=ridge,
+            monotone=tuple((name, way) for name, way in ways if way),
+            fixed=tuple(conjunction_text(rule.conditions) for rule in rules if rule.is_fixed),
+            special=tuple(conjunction_text(rule.conditions) for rule in rules if rule.is_special),
+        )
 
     def _position(self, name: Any) -> int:
         if isinstance(name, int | np.integer) and str(name) not in self._names:
@@ -99,10 +112,16 @@ class Expertise:
             raise InputError(f"An expert rule is text, or a (text, weight) pair, not {item!r}.")
         return self.constrain(parse_conditions(text, self._fields), weight)
 
-    def reread(self, rule: Rule, is_fixed: bool) -> GivenRule:
+    def reread(self, rule: Rule, recipe: Recipe) -> GivenRule:
         """A rule of an earlier fit, over this table's fields."""
         conditions = parse_conditions(rule.text, self._fields)
-        return self.constrain(conditions, rule.weights if is_fixed else None, rule.expert)
+        if rule.text in recipe.special:
+            return GivenRule(
+                conditions, sign_limits(0, self.family.n_scores), False, is_special=True
+            )
+        return self.constrain(
+            conditions, rule.weights if rule.text in recipe.fixed else None, rule.expert
+        )
 
     def read_special(self, special: Any) -> list[GivenRule]:
         """A rule for each code, which no monotone column binds."""
@@ -127,7 +146,7 @@ class Expertise:
         """A rule with the limits that its fixed weight, or monotone columns, put on it."""
         signs = {self._required_sign(condition) for condition in conditions} - {0}
         limits = sign_limits(sum(signs), self.family.n_scores)
-        coefficients = None if weight is None else self._fixed_logits(weight)
+        coefficients = None if weight is None else self._fixed_scores(weight)
         if len(signs) > 1 or (
             coefficients is not None
             and not np.array_equal(coefficients, coefficients.clip(*limits))
@@ -150,7 +169,11 @@ class Expertise:
                     if others:
                         raise _conflict(rule.conditions)
 
-    def _fixed_logits(self, weight: Any) -> np.ndarray:
+    def _fixed_scores(self, weight: Any) -> np.ndarray:
+        if self._n_weights == 1:
+            if np.size(weight) != 1 or np.asarray(weight).dtype.kind not in "iuf":
+                raise InputError(f"A fixed weight is one number, not {weight!r}.")
+            return self.family.scores(np.array(check_weights(np.ravel(weight).tolist())))
         if isinstance(weight, Mapping):
             by_position = {find_class(label, self._classes): w for label, w in weight.items()}
             weight = [by_position.get(position, 0.0) for position in range(len(self._classes))]
@@ -160,7 +183,7 @@ class Expertise:
             raise InputError(
                 f"A fixed weight is log-odds for two classes, or {{class: weight}}, not {weight!r}."
             )
-        return self.family.link.scores(np.array(check_weights(weight)))
+        return self.family.scores(np.array(check_weights(weight)))
 
     def _required_sign(self, condition: Condition) -> int:
         direction = int(self.directions[self._names.index(condition.field.name)])
@@ -180,24 +203,6 @@ class Expertise:
         if len(changes) > 1:
             raise _conflict((condition,))
         return direction * sum(changes)
-
-
-def rules_without(kb: KnowledgeBase, unwanted: Any) -> list[Rule]:
-    """The rules but those named, by themselves, their text or their position."""
-    removed = [_find_rule(kb, wanted) for wanted in as_list(unwanted)]
-    return [rule for rule in kb.rules if rule not in removed]
-
-
-def _find_rule(kb: KnowledgeBase, wanted: Any) -> Rule:
-    if isinstance(wanted, int | np.integer):
-        if not -len(kb.rules) <= wanted < len(kb.rules):
-            raise InputError(f"There is no rule at position {wanted}: there are {len(kb.rules)}.")
-        return kb.rules[wanted]
-    conditions = kb.parse(str(wanted))
-    for rule in kb.rules:
-        if set(rule.conditions) == set(conditions):
-            return rule
-    raise InputError(f"There is no rule {conjunction_text(conditions)!r} to remove.")
 
 
 def _conflict(conditions: tuple[Condition, ...]) -> InputError:

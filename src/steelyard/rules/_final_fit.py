@@ -10,9 +10,12 @@ from steelyard.engine.learner import LearnedRules
 from steelyard.engine.training import TrainingRows
 from steelyard.knowledge import Condition, Graded, Interval, Rule
 from steelyard.knowledge.tallies import Tally
-from steelyard.rules import _newton
+from steelyard.rules import _tuning
 from steelyard.rules._problem import GivenRule, make_penalties
-from steelyard.rules._sums import Conjunction, FinalBlock, Model, Shares, count_cases
+from steelyard.rules._shape import fit_with_shape
+from steelyard.rules._shares import known_shares
+from steelyard.rules._special import notify_absent_codes
+from steelyard.rules._sums import Conjunction, FinalBlock, Model, count_cases
 from steelyard.rules._terms import TERM, holds_whole_numbers
 
 _TOLERANCE, _TOLERANCE_PER_ROW = 1e-6, 1e-10
@@ -22,14 +25,15 @@ _MOST_VALUES_LISTED = 7
 
 def fit_weights(
     training: TrainingRows,
+    sample: TrainingRows,
     family: Family,
     rules: Sequence[GivenRule],
-    shares: Shares,
     ridge: float,
-    coefficients: np.ndarray | None,
     codebooks: Sequence[Codebook],
+    coefficients: np.ndarray | None = None,
 ) -> LearnedRules:
     """`coefficients` is a start, with the base rule's first."""
+    shares = known_shares(sample, training.class_totals, (rule.conditions for rule in rules))
     fields = list(dict.fromkeys(c.field for rule in rules for c in rule.conditions))
     conjunctions, books = [rule.conditions for rule in rules], {b.field: b for b in codebooks}
     tallies = [_plan_tally(books[field], conjunctions) for field in fields]
@@ -43,11 +47,14 @@ def fit_weights(
     start = Model(family, np.empty((0, 1, 4), TERM), coefficients)
     # Each row's terms are rounded, and over millions of rows that alone seems to promise a gain.
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * training.n_rows)
-    fit = _newton.fit_from(rows, start, penalty, tolerance)
-    weights = family.link.weights(penalty.clip(fit.model.coefficients)).tolist()
-    counted = iter(rows.sum(count_cases))
-    tallied = {f: t.counting(next(counted)) for f, t in zip(fields, tallies, strict=True)}
-    counts = [inside for _, inside in counted]
+    picked = sum(c.size for rule in rules if not rule.expert for c in rule.conditions)
+    n_fitted = 1 + sum(rule.expert for rule in rules) + _tuning.DEGREES_PER_CONDITION * picked
+    model = fit_with_shape(rows, start, penalty, tolerance, n_fitted).model
+    scores = penalty.clip(model.coefficients)
+    link, weights = model.family.finish(scores)
+    *counted, (totals,) = rows.sum(count_cases)
+    tallied = {f: t.counting(own) for f, t, own in zip(fields, tallies, counted, strict=False)}
+    counts = [inside for _, inside in counted[len(tallies) :]]
     kept = _in_reading_order(
         Rule(
             rule.conditions,
@@ -56,18 +63,22 @@ def fit_weights(
             rule.expert,
             tuple(shares[c] for c in rule.conditions),
         )
-        for rule, weight, count in zip(rules, weights[1:], counts, strict=True)
-        if rule.expert or max(map(abs, weight)) > _NO_WEIGHT
+        for rule, score, weight, count in zip(rules, scores[1:], weights[1:], counts, strict=True)
+        if rule.expert or np.abs(score).max() > _NO_WEIGHT
     )
+    notify_absent_codes(rules, kept)
     used = dict.fromkeys(c.field for rule in kept for c in rule.conditions)
-    return LearnedRules(tuple(weights[0]), kept, tuple(tallied[field] for field in used))
+    kept_tallies = tuple(tallied[field] for field in used)
+    return LearnedRules(tuple(weights[0]), kept, tuple(totals), kept_tallies, link)
 
 
 def _plan_tally(book: Codebook, rules: Sequence[Conjunction]) -> Tally:
     """A column of few whole values, or of few levels, is counted value by value."""
     field, values = book.field, book.values.tolist()
     own = [rule[0] for rule in rules if len(rule) == 1 and rule[0].field == field]
-    if not own or len(values) > _MOST_VALUES_LISTED:
+    if not own:  # it stands in no table, but new rows can be set against it
+        return Tally.of(field, (c for rule in rules for c in rule if c.field == field))
+    if len(values) > _MOST_VALUES_LISTED:
         return Tally.of(field, own)
     if not field.kind.has_order:
         return Tally.of(field, own, [field.levels[int(code)] for code in values])

@@ -162,5 +162,5 @@ def penalised_gradient(fit: Fit, penalties: np.ndarray) -> np.ndarray:
 
 
 def penalise(fit: Fit, penalties: np.ndarray) -> float:
-    """The objective: the log loss and the ridge penalty."""
+    """The objective: the loss and the ridge penalty."""
     return fit.loss + float(np.add.reduce(penalties @ np.square(fit.model.coefficients))) / 2

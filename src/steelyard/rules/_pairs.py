@@ -7,6 +7,7 @@ import numpy as np
 
 from steelyard.engine.bitsets import class_planes, pack, popcount
 from steelyard.engine.coding import Codebook
+from steelyard.engine.families import Family
 from steelyard.kernels import kernel
 from steelyard.rules._layout import CellLayout
 from steelyard.rules._sums import FoldBlock
@@ -58,11 +59,14 @@ class PairCounts(NamedTuple):
     totals: np.ndarray
 
 
-def count_pairs(block: FoldBlock, splits: np.ndarray, n_classes: int) -> PairCounts:
+def count_pairs(block: FoldBlock, splits: np.ndarray, family: Family) -> PairCounts:
     rows = block.train
-    sets = pack(rows.find_degrees(splits[:, :1].copy()) == FULL_DEGREE)
-    counts = _count_pairs(sets, *class_planes(rows.y, rows.weights), n_classes)
-    return PairCounts(counts, np.bincount(rows.y, rows.weights, n_classes).astype(np.float64))
+    sets, (y, n_classes) = (
+        pack(rows.find_degrees(splits[:, :1].copy()) == FULL_DEGREE),
+        family.sides(rows.observed),
+    )
+    counts = _count_pairs(sets, *class_planes(y, rows.weights), n_classes)
+    return PairCounts(counts, np.bincount(y, rows.weights, n_classes).astype(np.float64))
 
 
 def find_interactions(

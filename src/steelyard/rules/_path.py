@@ -40,9 +40,7 @@ class Path:
         pair_counts: PairCounts | None = None,
     ) -> None:
         self.rows, self.problem = coded.map(FoldBlock, fold, reference), problem
-        self.pair_counts = pair_counts or self.rows.sum(
-            count_pairs, problem.splits, len(class_totals)
-        )
+        self.pair_counts = pair_counts or self.rows.sum(count_pairs, problem.splits, problem.family)
         usable = problem.joinable & (problem.favour > 0)
         seeds = find_interactions(self.pair_counts, problem.splits, usable, problem.max_length)
         self._seeds = seeds[problem.allows(seeds)]

@@ -255,3 +255,12 @@ def count_by_class(
     for row in range(len(y)):
         counts[cells[row], np.uint32(y[row])] += weights[row]
     return counts
+
+
+@kernel
+def add_by_cell(cells: np.ndarray, n_cells: int, terms: np.ndarray) -> np.ndarray:
+    totals = np.zeros((n_cells, terms.shape[1]))
+    for row in range(len(cells)):
+        for at in range(terms.shape[1]):
+            totals[cells[row], at] += terms[row, at]
+    return totals

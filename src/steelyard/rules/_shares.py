@@ -18,7 +18,9 @@ def known_shares(
     conditions = list(dict.fromkeys(condition for rule in rules for condition in rule))
     if not conditions:
         return {}
-    held, known = sample.rows.sum(_sum_degrees, conditions) @ (class_totals / sample.class_totals)
+    held, known = sample.rows.sum(_sum_degrees, conditions) @ (
+        class_totals / sample.class_totals.clip(1e-300)
+    )
     shares = np.round(held / np.maximum(known, 1e-300), 6).tolist()
     return {c: 0.0 if isinstance(c, Gap) else s for c, s in zip(conditions, shares, strict=True)}
 

@@ -6,7 +6,7 @@ names that model in full, so a block that is lost and rebuilt gives the same ans
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from steelyard.rules import _row_kernels, _tuning
 from steelyard.rules._layout import CELL, CellIndex, CellLayout
 from steelyard.rules._terms import FULL_DEGREE
 from steelyard.tables import Dataset, Table
+from steelyard.tables.outcomes import Observed
 
 Conjunction = tuple[Condition, ...]
 Shares = Mapping[Condition, float]  # the degree to which each condition holds on an unknown value
@@ -45,33 +46,39 @@ class Model(NamedTuple):
 class DesignMatrix:
     """Rows with the degree to which each rule applies."""
 
-    def __init__(self, given: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        self.degrees, self.y, self.weights = given, y, weights
+    def __init__(self, given: np.ndarray, observed: Observed, weights: np.ndarray) -> None:
+        self.degrees, self.observed, self.weights = given, observed, weights
         self.statistics = self.expected = np.empty((0, 0))
         self.loss = 0.0
-        self._scored: bytes | None = None
+        self._scored: tuple[bytes, Family] | None = None
 
     def score(self, model: Model) -> None:
-        if (key := model.found.tobytes() + model.coefficients.tobytes()) == self._scored:
+        if (
+            key := (model.found.tobytes() + model.coefficients.tobytes(), model.family)
+        ) == self._scored:
             return
         self._fill_scores(model)
         self.loss = model.family.fill_statistics(
-            self.statistics, self.y, self.weights, self.expected
+            self.statistics, self.observed, self.weights, self.expected
         )
         self._scored = key
 
     def imitate(self, reference: Model) -> None:
         """From now on, the outcomes are those that `reference` expects."""
-        self._fill_scores(reference)
-        scores = self.statistics[:, 1::2][:, : reference.family.n_scores]
-        self.expected, self._scored = reference.family.expected(scores), None
+        self.expected = reference.family.expected(self.scores_of(reference), self.observed)
         self.weights = self.weights * _tuning.REFERENCE_WEIGHT
+
+    def scores_of(self, model: Model) -> np.ndarray:
+        """Shape (rows, scores), until the next request."""
+        self._fill_scores(model)
+        self._scored = None
+        return self.statistics[:, 1::2][:, : model.family.n_scores]
 
     def _fill_scores(self, model: Model) -> None:
         self._update_degrees(model.found)
         if not self.statistics.size:
             width = _row_kernels.count_statistics(model.family.n_scores)
-            self.statistics = np.zeros((len(self.y), width))
+            self.statistics = np.zeros((len(self.weights), width))
         _row_kernels.fill_scores(self.degrees, model.coefficients, self.statistics)
 
     def _update_degrees(self, found: np.ndarray) -> None:
@@ -81,7 +88,9 @@ class DesignMatrix:
 class CodedDesign(DesignMatrix):
     def __init__(self, block: "SearchBlock", weights: np.ndarray) -> None:
         (rows,) = weights.nonzero()
-        super().__init__(block.given.take(rows, axis=1), block.rows.y[rows], weights[rows])
+        super().__init__(
+            block.given.take(rows, axis=1), block.rows.observed.take(rows), weights[rows]
+        )
         self.codes, self.cells = block.codes.take(rows, axis=1), block.cells
         self._n_given = len(block.given)
         self._found = b""
@@ -124,13 +133,19 @@ class FinalBlock:
     def __init__(
         self, block: Dataset, rules: Sequence[Conjunction], shares: Shares, tallies: Sequence[Tally]
     ) -> None:
-        self._rows = given_degrees(block.table, rules, shares), block.y, block.weights
+        self._rows = given_degrees(block.table, rules, shares), block.observed, block.weights
         cells = [(tally.cells_of(block.table[tally.column]), tally.n_cells) for tally in tallies]
         cells += [((conjunction_degree(r, block.table) > 0).view(np.uint8), 2) for r in rules]
-        self.counts = [
-            _row_kernels.count_by_class(own, n_cells, block.y, block.weights, block.n_classes)
-            for own, n_cells in cells
-        ]
+        cells.append((np.zeros(block.n_rows, np.uint8), 1))
+        if block.amounts is None:
+            summed = block.y, block.weights, block.n_classes
+            self.counts = [_row_kernels.count_by_class(*own, *summed) for own in cells]
+        else:
+            exposure = 1.0 if block.exposure is None else block.exposure
+            terms = np.column_stack(
+                [block.weights * term for term in (1.0, block.amounts, exposure)]
+            )
+            self.counts = [_row_kernels.add_by_cell(*own, terms) for own in cells]
 
     @property
     def train(self) -> DesignMatrix:
@@ -161,7 +176,7 @@ def given_degrees(table: Table, rules: Sequence[Conjunction], shares: Shares) ->
 def measure_fit(
     block: FoldBlock | FinalBlock, model: Model, with_curvature: bool
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log loss, the rules' moments, and their products with each other if wanted."""
+    """The loss, the rules' moments, and their products with each other if wanted."""
     return _measure_rows(block.train, model, with_curvature)
 
 
@@ -229,7 +244,7 @@ def sum_by_code(
     """For each parent, a histogram over one column's codes of the rows that satisfy it."""
     rows = block.train
     rows.score(model)
-    starts, first_code = np.arange(len(rows.y) + 1), rows.cells.first_code
+    starts, first_code = np.arange(len(rows.weights) + 1), rows.cells.first_code
     return [
         _row_kernels.add_histograms(
             degree[None],
@@ -243,10 +258,15 @@ def sum_by_code(
 
 
 def count_cases(block: FinalBlock) -> list[np.ndarray]:
-    """By class: in each cell of each tally, then outside and inside each rule."""
+    """In each cell of each tally, then outside and inside each rule, then in all."""
     return block.counts
 
 
 def sum_statistics(block: FoldBlock, model: Model) -> np.ndarray:
     block.train.score(model)
     return np.add.reduce(block.train.statistics)
+
+
+def sum_for_shape(block: FoldBlock | FinalBlock, model: Model) -> Any:
+    rows = block.train
+    return model.family.shape_sums(rows.scores_of(model)[:, 0], rows.observed, rows.weights)

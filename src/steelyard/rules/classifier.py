@@ -1,244 +1,41 @@
-"""`RuleClassifier`, the default learner."""
+"""The default learner for classes, and for ordered levels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from steelyard.checks import as_list, check_positive, check_share, check_whole
-from steelyard.engine.coding import Codebook, make_codebooks
-from steelyard.engine.families import Classes
-from steelyard.engine.learner import LearnedRules, RuleLearner
-from steelyard.engine.training import ROWS_PER_BLOCK, TrainingRows, rows_meant
-from steelyard.knowledge.decisions import find_event
-from steelyard.knowledge.rules import conjunction_text
-from steelyard.rules._expertise import Expertise, rules_without
-from steelyard.rules._final_fit import fit_weights
-from steelyard.rules._layout import make_layout
-from steelyard.rules._pairs import list_splits
-from steelyard.rules._problem import GivenRule, SearchProblem
-from steelyard.rules._search import Found, RuleSearch
-from steelyard.rules._shares import known_shares
-from steelyard.rules._size import LONGEST_RULE, SizeLimits, make_size_limits
-from steelyard.rules._special import notify_absent_codes, special_values, suggest_special
-from steelyard.rules._sums import code_block
-from steelyard.rules._terms import columns_of
+from steelyard.checks import as_list
+from steelyard.engine.learner import ClassLearner, LevelLearner
+from steelyard.engine.training import TrainingRows
+from steelyard.errors import notify
+from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.decisions import find_event, make_losses
+from steelyard.rules.searcher import RuleSearcher
+from steelyard.tables.outcomes import Outcome, OutcomeKind
 from steelyard.tables.roles import Roles
-
-_ROWS_FOR_ONE_SPLIT = 10_000
-_ROWS_FOR_ONE_SEARCH = 50_000
-_CELLS_WORTH_THREADS = 60_000
 
 
 @dataclass(eq=False, repr=False)
-class RuleClassifier(RuleLearner):
+class RuleClassifier(ClassLearner, RuleSearcher):
     """Learns a short list of weighted rules, whose weights add up to a log-odds.
 
-    Parameters
-    ----------
-    n_rules : "auto" or int
-        "auto" chooses the size by cross-validation. A number is a ceiling, and skips that.
-    max_conditions : int or None
-        A ceiling on all the conditions printed, the expert's included.
-    max_length : int
-        The most conditions in one rule.
-    min_support : int or float
-        The fewest rows that a rule may cover, or leave uncovered; below 1, a share of the rows.
-    false_discovery_rate : float
-        The share of the model's columns that may be expected to be there by chance. With 1, no
-        column, turn or bend is asked for evidence, which suits those who want only prediction.
-    graded : bool
-        Whether to allow rules such as `age, graded from 40 to 70`.
-    monotone : dict or None
-        `{"age": 1}`: the event's risk may only rise with age. With -1 it may only fall.
-    expert_rules : list, dict or None
-        Rules that must be in the model, as printed text. A `(text, weight)` pair fixes the weight.
-    cuts : dict or None
-        `{"age": [50, 65]}`: the only cut points that the search may use in that column.
-    special : dict or None
-        `{"months": [-7, -9]}`: codes that get their own lines, outside the column's curve.
-    column_ranking : list or None
-        Columns from most to least preferred. Of two that say much the same, the first is used.
-    time_limit : float or None
-        Seconds after which the search stops and keeps its best model so far.
-    cv, loss, event, weight_kind
-        See `RuleLearner`.
-    n_jobs : int or None
-        Threads; by default, all cores. The result is the same for any number.
-    random_state : int or None
-        Seed of the folds.
-
-    Attributes
-    ----------
-    knowledge_base_ : KnowledgeBase
-    size_curve_ : DataFrame or None
-        Held-out `log_loss`, and its `std` over the folds, for each number of `conditions` tried.
-    feature_importances_ : ndarray
-        Each column's share of how far the factors move the score, on average.
-    ridge_ : float
-        The penalty on the squared weights.
-    interrupted_ : bool
-        Whether Ctrl-C cut the search short.
-    edits_ : tuple of str
-        What `refit` has removed and added since the search.
+    It takes the parameters of `RuleSearcher`, and `loss` and `event`; see `ClassLearner`.
     """
 
-    n_rules: int | str = "auto"
-    _: KW_ONLY
-    max_conditions: int | None = None
-    max_length: int = 3
-    min_support: float = 5
-    false_discovery_rate: float = 0.05
-    graded: bool = True
-    monotone: Any = None
-    expert_rules: Any = None
-    cuts: Any = None
-    special: Any = None
-    column_ranking: Sequence[str] | None = None
-    time_limit: float | None = None
-
-    def _learn(self, training: TrainingRows) -> LearnedRules:
-        max_length = check_whole(self.max_length, "max_length", most=LONGEST_RULE)
-        expertise = self._expertise(training)
-        given = expertise.read_rules(self.expert_rules, after=expertise.read_special(self.special))
-        limits = make_size_limits(
-            self.n_rules, self.max_conditions, max_length, self.time_limit, given
-        )
-        sample = training.sample(self._rows_sampled(len(training.fields), len(training.classes)))
-        problem = self._pose(sample, expertise, given)
-        expertise.check_points(given, problem.layout.codebooks)
-        model, self.ridge_, problem = self._search(sample, problem, limits, training.class_totals)
-        rules = [*given, *problem.settled(model.found)]
-        # A sample that thins some classes changes only the base rule.
-        coefficients = model.coefficients.copy()
-        coefficients[0] += expertise.family.null_scores(
-            training.class_totals
-        ) - expertise.family.null_scores(sample.class_totals)
-        books, used = problem.layout.codebooks, columns_of(model.found)
-        for column in used:
-            if problem.joinable[column]:
-                suggest_special(books[column])
-        return self._fit_weights(training, sample, rules, books, coefficients)
-
-    def _expertise(self, training: TrainingRows) -> Expertise:
-        event = self._event_position(training)
-        return Expertise(training.fields, training.classes.tolist(), event, self.monotone)
-
-    def _rows_sampled(self, n_columns: int, n_classes: int) -> int:
-        """A page of rules is found as well in so many rows as in more. Weights come from all."""
-        return int(np.clip(20_000_000 / (n_columns * n_classes / 2), 20_000, 200_000))
-
-    def _pose(
-        self, sample: TrainingRows, expertise: Expertise, given: list[GivenRule]
-    ) -> SearchProblem:
-        support = check_positive(self.min_support, "min_support")
-        cuts, favour = expertise.read_cuts(self.cuts), expertise.read_ranking(self.column_ranking)
-        names, special = [field.name for field in sample.fields], special_values(given)
-        graded = {n: special.get(n, []) for n in names if self.graded and n not in cuts}
-        layout = make_layout(make_codebooks(sample, cuts), graded)
-        return SearchProblem(
-            layout=layout,
-            splits=list_splits(layout, sample.n_rows, len(sample.classes)),
-            family=expertise.family,
-            max_length=int(self.max_length),
-            min_support=rows_meant(support, sample.class_totals),
-            directions=expertise.directions,
-            favour=favour,
-            joinable=np.array([name not in special for name in names]),
-            given=tuple(given),
-        )
-
-    def _search(
-        self,
-        sample: TrainingRows,
-        problem: SearchProblem,
-        limits: SizeLimits,
-        class_totals: np.ndarray,
-    ) -> Found:
-        given = [rule.conditions for rule in problem.given]
-        coded = sample.rows.map(
-            code_block, problem.layout, given, known_shares(sample, class_totals, given)
-        )
-        rarer_rows = sample.n_rows - sample.class_rows.max()
-        is_large = sample.n_rows > _ROWS_FOR_ONE_SPLIT and rarer_rows > _ROWS_FOR_ONE_SPLIT / 5
-        one_split = self.cv is None and is_large
-        folds = () if self.n_rules != "auto" else sample.folds[:1] if one_split else sample.folds
-        cells_a_block = min(sample.n_rows, ROWS_PER_BLOCK) * len(sample.fields) * problem.n_scores
-        n_jobs = self.n_jobs if cells_a_block >= _CELLS_WORTH_THREADS else 1
-        rate = check_share(self.false_discovery_rate, "false_discovery_rate")
-        search = RuleSearch(sample, coded, problem, limits, rate, n_jobs)
-        found = search.run(folds, not one_split or sample.n_rows <= _ROWS_FOR_ONE_SEARCH)
-        self.interrupted_ = search.interrupted
-        self.edits_: tuple[str, ...] = ()
-        self.size_curve_ = search.sizing.curve and search.sizing.curve.to_frame()
-        return found
-
-    def _fit_weights(
-        self,
-        training: TrainingRows,
-        sample: TrainingRows,
-        rules: list[GivenRule],
-        codebooks: Sequence[Codebook],
-        coefficients: np.ndarray | None = None,
-    ) -> LearnedRules:
-        shares = known_shares(sample, training.class_totals, (rule.conditions for rule in rules))
-        learned = fit_weights(
-            training,
-            Classes.of(training.classes),
-            rules,
-            shares,
-            self.ridge_,
-            coefficients,
-            codebooks,
-        )
-        notify_absent_codes(rules, learned.rules)
-        self._fixed_rules = {conjunction_text(rule.conditions) for rule in rules if rule.is_fixed}
-        return learned
-
     def refit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        remove: Any = (),
-        add: Any = (),
-        groups: Any = None,
+        self, X: Any, y: Any, sample_weight: Any = None, *, add: Any = (), **others: Any
     ) -> Self:
-        """Remove and add rules, then fit all the weights again, with no search.
-
-        `remove` takes rules, their texts or their positions in `knowledge_base_.rules`.
-        `add` takes what `expert_rules` does. Fixed weights and monotone columns still hold.
-        """
+        """See `RuleSearcher.refit`."""
         check_is_fitted(self, "knowledge_base_")
-        kept = rules_without(self.knowledge_base_, remove)
-
-        def reweigh(training: TrainingRows) -> LearnedRules:
-            expertise = self._expertise(training)
-            codes = {
-                conjunction_text(r.conditions): r for r in expertise.read_special(self.special)
-            }
-            rules = [
-                codes.get(r.text) or expertise.reread(r, r.text in self._fixed_rules) for r in kept
-            ]
-            sample = training.sample(
-                self._rows_sampled(len(training.fields), len(training.classes))
-            )
-            rules, books = expertise.read_rules(add, after=rules), make_codebooks(sample)
-            expertise.check_points(rules, books)
-            return self._fit_weights(training, sample, rules, books)
-
         if _fixes_log_odds(add):
             find_event(self.classes_.tolist(), self.event, "A fixed weight")
-        before = {rule.text for rule in self.knowledge_base_.rules}
-        self.fit_rows(self.training_rows(Roles(X, y, sample_weight, groups)), reweigh)
-        after = {rule.text for rule in self.knowledge_base_.rules}
-        self.edits_ += tuple(f"removed {text}" for text in sorted(before - after))
-        self.edits_ += tuple(f"added {text}" for text in sorted(after - before))
-        return self
+        return super().refit(X, y, sample_weight, add=add, **others)
 
     def _setting_that_needs_event(self) -> str | None:
         if self.monotone:
@@ -246,6 +43,37 @@ class RuleClassifier(RuleLearner):
         if _fixes_log_odds(self.expert_rules):
             return "A fixed weight"
         return super()._setting_that_needs_event()
+
+
+@dataclass(eq=False, repr=False)
+class OrdinalRuleClassifier(LevelLearner, RuleSearcher):
+    """Rules for ordered levels. A weight multiplies the odds of a higher level, at every cut.
+
+    `y` is an ordered categorical, or whole numbers. `classes_` and `predict_proba` keep its order.
+    It takes the parameters of `RuleSearcher`, and `loss`.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # scikit-learn's test classes have no order
+        return tags
+
+    def _outcome(self) -> Outcome:
+        return Outcome(OutcomeKind.ORDERED)
+
+    def read_roles(self, roles: Roles) -> Roles:
+        """scikit-learn requires that a bare array of text be taken, in sorted order."""
+        y = roles.y
+        if not (
+            isinstance(y, np.ndarray) and y.ndim == 1 and pd.api.types.infer_dtype(y) == "string"
+        ):
+            return roles
+        notify("sorted_levels", examples=(levels := pd.Categorical(y, ordered=True)).categories)
+        return roles._replace(y=levels)
+
+    def _empty_base(self, training: TrainingRows) -> KnowledgeBase:
+        kb = super()._empty_base(training)
+        return kb if self.loss is None else replace(kb, losses=make_losses(self.loss, kb.classes))
 
 
 def _fixes_log_odds(rules: Any) -> bool:

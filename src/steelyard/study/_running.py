@@ -96,7 +96,7 @@ def _copy_of(model: Any) -> Any:
         return RuleClassifier()
     if not isinstance(model, RuleLearner):
         raise InputError(f"model must be a RuleClassifier or a KexClassifier, not {model!r}.")
-    if getattr(model, "edits_", None):
+    if hasattr(model, "knowledge_base_") and getattr(model, "edits_", None):
         raise InputError(
             "This model's rules were edited with refit, and folds cannot repeat an edit by hand. "
             "Study the unedited model, or a new one with the edited rules as expert_rules and "

@@ -9,19 +9,12 @@ import pandas as pd
 from steelyard.checks import check_between
 from steelyard.engine.splitter import random_folds
 from steelyard.engine.training import TrainingRows, rows_in_memory
-from steelyard.errors import InputError, collect_notices, listing, notify
-from steelyard.tables import MISSING, Dataset, Table, conform_table, copies
-from steelyard.tables.conforming import class_field, conform_values
-from steelyard.tables.dataset import (
-    as_labels,
-    as_weights,
-    check_finite,
-    notify_blank_targets,
-    with_groups,
-    without_copies,
-)
+from steelyard.errors import InputError, notify
+from steelyard.tables import Dataset, Table, copies
+from steelyard.tables.dataset import with_groups, without_copies
 from steelyard.tables.frames import as_frame
 from steelyard.tables.kinds import factorize
+from steelyard.tables.new_rows import read_new_rows
 from steelyard.tables.roles import Roles
 
 _EXCESS_OF_COPIES, _DEVIATIONS = 0.1, 3.5
@@ -72,35 +65,15 @@ def read_test_rows(test: Any, roles: Roles, training: TrainingRows) -> TrainingR
 
 
 def _conform(given: Roles, known: Dataset) -> Dataset:
-    fields = [field for field in known.table.fields if field.name not in known.set_aside]
-    table = conform_table(given.X, fields, known.table.names)
-    check_finite(table)
-    if not (n_rows := table.n_rows):
+    names = [name for name in known.table.names if name not in known.set_aside]
+    usable = replace(known, table=known.table.select(names))
+    data = read_new_rows(given._replace(groups=None), usable, tuple(known.table.names))
+    if not data.n_input_rows:
         raise InputError("The test table has no rows.")
-    labels, field = as_labels(given.y, n_rows), class_field(known.target, known.classes.tolist())
-    with collect_notices():
-        y = conform_values(labels, field)
-    if (strange := y == field.unseen).any():
-        raise InputError(
-            f"The test rows have classes that training lacks: {listing(labels[strange].unique())}. "
-            f"Training has {listing(known.classes)}."
-        )
-    notify_blank_targets(int(np.sum(y == MISSING)), n_rows)
-    blanks = (known.table[name].blanked(n_rows) for name in known.set_aside)
-    table = Table((*table, *blanks), n_rows).select(known.table.names)
-    data = Dataset(
-        table,
-        y,
-        known.classes,
-        np.ones(n_rows),
-        known.target,
-        np.arange(n_rows),
-        weight_kind=known.weight_kind,
-        n_input_rows=n_rows,
-    )
-    data = data.weighted(as_weights(given.sample_weight, n_rows) * (y != MISSING))
     if not data.n_rows:
         raise InputError("No test row has both a target and a weight above zero.")
+    blanks = (known.table[name].blanked(data.n_rows) for name in known.set_aside)
+    data = replace(data, table=Table((*data.table, *blanks), data.n_rows).select(known.table.names))
     groups = given.groups
     if (
         groups is None
@@ -125,4 +98,6 @@ def _copies_of(training: TrainingRows, test: Dataset) -> np.ndarray:
 
 
 def row_keys(block: Dataset) -> np.ndarray:
-    return copies.row_keys(block.table) + block.y.astype(np.uint64)
+    """The bands of a number differ between tables, so only the number counts."""
+    observed = [values for values in block.observed[block.amounts is not None :] if len(values)]
+    return copies.row_keys(block.table) + sum(map(pd.util.hash_array, observed), np.uint64(0))

@@ -67,26 +67,29 @@ def _within(column: Column, y: np.ndarray) -> np.ndarray:
     return _bits(column) + y.astype(np.uint64) * _MULTIPLIER
 
 
-def screen(sample: Table, y: np.ndarray, n_in_all: int) -> Frequencies | None:
+def screen(sample: Table, y: np.ndarray, outcomes: np.ndarray, n_in_all: int) -> Frequencies | None:
     """The frequencies by which to judge all the rows, if the sample gives cause to."""
     keys = row_keys(sample)
     is_first = ~pd.Index(keys).duplicated()
     if len(keys) - is_first.sum() < _FEWEST_COPIED:
         return None
     frequencies = Frequencies.of(sample.take(is_first), y[is_first])
-    found = find_copies(keys, frequencies.log_chances(sample, y), y, n_in_all)
+    found = find_copies(keys, frequencies.log_chances(sample, y), y, outcomes, n_in_all)
     return None if found is None else frequencies
 
 
 def find_copies(
-    keys: np.ndarray, log_chances: np.ndarray, y: np.ndarray, n_in_all: int
+    keys: np.ndarray, log_chances: np.ndarray, y: np.ndarray, outcomes: np.ndarray, n_in_all: int
 ) -> np.ndarray | None:
-    """A code for each row that its copies share, or None. Rows may be a sample of `n_in_all`."""
+    """A code for each row that its copies share, or None. Rows may be a sample of `n_in_all`.
+
+    `y` holds the strata, and `outcomes` a code for each distinct outcome.
+    """
     patterns = pd.factorize(keys)[0]
-    codes = pd.factorize(patterns * (y.max() + 1) + y)[0]
+    codes = pd.factorize(patterns * (outcomes.max() + 1) + outcomes)[0]
     n_alike, n_copies = np.bincount(patterns)[patterns], np.bincount(codes)[codes]
-    shares = np.bincount(y) / len(y)
-    is_unlikely = n_in_all * shares[y] * np.exp(log_chances) < _MOST_EXPECTED
+    shares = np.bincount(outcomes) / len(y)
+    is_unlikely = n_in_all * shares[outcomes] * np.exp(log_chances) < _MOST_EXPECTED
     if not (shared := is_unlikely & (n_alike > 1)).any():
         return None
     # Cases that only look alike, as in a designed experiment, differ in their outcomes.

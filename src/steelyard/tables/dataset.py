@@ -1,4 +1,4 @@
-"""A table with its classes and row weights, checked once for every learner."""
+"""A table with its outcomes and row weights, checked once for every learner."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, listing, notify
+from steelyard.errors import InputError, listing
 from steelyard.tables import copies
 from steelyard.tables.columns import Column, Table
 from steelyard.tables.evidence import (
     WEIGHT_KINDS,
+    Evidence,
     check_counts_of_cases,
     could_be_counts,
     merge_copies,
     notify_counts,
     weigh_evidence,
 )
-from steelyard.tables.frames import as_frame, library_of
+from steelyard.tables.frames import as_frame
 from steelyard.tables.identifiers import (
     kept_columns,
     names_cases,
@@ -26,24 +27,27 @@ from steelyard.tables.identifiers import (
     repeated_identifier,
 )
 from steelyard.tables.kinds import make_table
-from steelyard.tables.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS, MAX_NUMBER
+from steelyard.tables.labels import factorize_labels, notify_blank_targets
+from steelyard.tables.limits import MAX_COLUMNS, MAX_LEVELS, MAX_NUMBER
+from steelyard.tables.outcomes import MOST_ROWS_BANDED, Observed, Outcome
 
-# Numbers with more distinct values than this are a measurement, unless they count 0, 1, 2...
-_MOST_WHOLE_LABELS = 20
-_MOST_FRACTIONAL_LABELS = 5
+_CLASSES = Outcome()
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows that have a class and a positive weight."""
+    """Rows that have an outcome and a positive weight."""
 
     table: Table
     y: np.ndarray  # int32 positions in `classes`
-    classes: np.ndarray  # the user's labels, sorted
+    classes: np.ndarray  # the user's labels in order; of a number or count, only its bands
     weights: np.ndarray  # float64, in cases of evidence
     target: str
     positions: np.ndarray  # where each row stood in the input
     _: KW_ONLY
+    outcome: Outcome = _CLASSES
+    amounts: np.ndarray | None = None  # see `Observed`
+    exposure: np.ndarray | None = None
     units: np.ndarray | None = None  # rows with one code are one group, and are never parted
     weight_kind: str = "frequency"
     set_aside: tuple[str, ...] = ()  # identifiers, whose columns are blank
@@ -64,6 +68,28 @@ class Dataset:
     @property
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.y, self.weights, minlength=self.n_classes)
+
+    @property
+    def observed(self) -> Observed:
+        arrays = {name: values for name, values in self._by_row.items() if name in Observed._fields}
+        return Observed(**arrays)
+
+    @property
+    def halves(self) -> np.ndarray:
+        """Each row's class or level; or else whether it is high, or had an early event."""
+        if self.amounts is not None and self.n_rows:
+            return (self.amounts > np.median(self.amounts)).astype(np.int32)
+        if self.exposure is not None and self.n_rows:
+            return self.y * (self.exposure <= np.median(self.exposure))
+        return self.y
+
+    @property
+    def outcome_codes(self) -> np.ndarray:
+        """Equal just where the whole outcomes are."""
+        codes = self.y
+        for values in filter(len, self.observed[1:]):
+            codes = pd.factorize(pd.factorize(values)[0] * (codes.max() + 1) + codes)[0]
+        return codes
 
     @property
     def unit_codes(self) -> np.ndarray:
@@ -92,12 +118,15 @@ class Dataset:
     @property
     def cases(self) -> np.ndarray:
         """How much of one independent case each row is."""
-        return weigh_evidence(self.weights, self.y, self.units, self.weight_kind).cases
+        return self._evidence().cases
 
     def rescaled(self) -> "Dataset":
         """With weights that add up to the evidence in just these rows."""
-        evidence = weigh_evidence(self.weights, self.y, self.units, self.weight_kind)
-        return replace(self, weights=evidence.weights)
+        return replace(self, weights=self._evidence().weights)
+
+    def _evidence(self) -> Evidence:
+        y = self.y if self.units is None else self.halves
+        return weigh_evidence(self.weights, y, self.units, self.weight_kind)
 
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         """Some rows, with the same fields and classes."""
@@ -115,7 +144,7 @@ class Dataset:
 
     @property
     def _by_row(self) -> dict[str, Any]:
-        names = ("y", "weights", "positions", "units", "numbers", "case_numbers")
+        names = (*Observed._fields, "weights", "positions", "units", "numbers", "case_numbers")
         return {name: values for name in names if (values := getattr(self, name)) is not None}
 
     @staticmethod
@@ -139,6 +168,8 @@ def make_dataset(
     *,
     weight_kind: str = "survey",
     groups: Any = None,
+    exposure: Any = None,
+    outcome: Outcome = _CLASSES,
 ) -> Dataset:
     """Check training input, and weigh its evidence. Rows with no target or weight are left out.
 
@@ -151,28 +182,39 @@ def make_dataset(
     rows = X if isinstance(X, Table) else as_frame(X)
     n_rows, n_columns = (rows.n_rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
     check_shape(n_rows, n_columns)
-    labels = as_labels(y, n_rows)
+    target = (outcome := outcome.naming(exposure)).read(y, exposure, n_rows)
     weights = as_weights(sample_weight, n_rows)
-    codes, distinct = factorize_labels(labels)
+    codes, distinct = factorize_labels(target.labels)
     notify_blank_targets(int(np.sum(codes < 0)), n_rows)
     positions = np.flatnonzero((codes >= 0) & (weights > 0))
+    if not len(positions):
+        raise InputError("No row has both a target and a weight above zero.")
     kept = kept_columns(rows)
+    if target.amounts is not None and len(positions) <= MOST_ROWS_BANDED:
+        target = (outcome := outcome.banded(target.amounts[positions])).read(y, exposure, n_rows)
+        codes, distinct = factorize_labels(target.labels)
     if len(positions) < n_rows:
-        rows, weights = rows.take(positions), weights[positions]
-        codes, distinct = factorize_labels(labels.take(positions))
-    target = "class" if labels.name is None else str(labels.name)
+        rows, weights, target = rows.take(positions), weights[positions], target.take(positions)
+        codes, distinct = factorize_labels(target.labels)
+    if target.exposure is not None:
+        outcome = replace(outcome, longest=float(target.exposure.max()))
     table = make_table(rows, n_jobs)
     check_finite(table)
     for field in table.fields:
         check_levels(field.name, len(field.levels))
-    classes, ranks = sort_classes(distinct, target, labels.dtype)
+    classes, ranks = outcome.sort(
+        distinct, name := outcome.name(target.labels), target.labels.dtype
+    )
     dataset = Dataset(
         table,
         ranks[codes],
         classes,
         weights,
-        target,
+        name,
         positions,
+        outcome=outcome,
+        amounts=target.amounts,
+        exposure=target.exposure,
         weight_kind=weight_kind,
         n_input_rows=n_rows,
     )
@@ -212,14 +254,16 @@ def find_case_names(
 def without_copies(dataset: Dataset) -> Dataset:
     if dataset.weight_kind == "frequency":
         return dataset
-    table, y, weights, n_rows = dataset.table, dataset.y, dataset.weights, len(dataset.y)
+    table, weights, n_rows = dataset.table, dataset.weights, dataset.n_rows
     rows = copies.screened_rows(dataset.positions, n_rows)
-    sample = table if len(rows) == n_rows else table.take(rows)
-    if weights.max() > 1 and np.all(weights == np.rint(weights)) and could_be_counts(sample):
+    sample = dataset if len(rows) == n_rows else dataset.take(rows)
+    if weights.max() > 1 and np.all(weights == np.rint(weights)) and could_be_counts(sample.table):
         notify_counts(n_rows, weights.sum())
-    if (frequencies := copies.screen(sample, y[rows], n_rows)) is None:
+    frequencies = copies.screen(sample.table, sample.y, sample.outcome_codes, n_rows)
+    if frequencies is None:
         return dataset
-    found = copies.find_copies(copies.row_keys(table), frequencies.log_chances(table, y), y, n_rows)
+    keys, log_chances = copies.row_keys(table), frequencies.log_chances(table, dataset.y)
+    found = copies.find_copies(keys, log_chances, dataset.y, dataset.outcome_codes, n_rows)
     if found is None:
         return dataset
     return dataset.weighted(merge_copies(weights, found))
@@ -259,25 +303,6 @@ def check_finite(table: Table) -> None:
             )
 
 
-def as_labels(y: Any, n_rows: int) -> pd.Series:
-    """One label for each row, as a Series that keeps the name and dtype of `y`."""
-    if y is None:
-        raise InputError("Learning requires y to be passed, but the target y is None.")
-    if library_of(y) in ("polars", "pyarrow"):
-        y = y.to_pandas()
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series | pd.Categorical):
-        y = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    if y.shape != (n_rows,):
-        raise InputError(
-            f"y should be a 1d array with one label for each of the {n_rows:,} rows, "
-            f"but has shape {y.shape}."
-        )
-    return y if isinstance(y, pd.Series) else pd.Series(y)
-
-
 def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
@@ -304,58 +329,6 @@ def with_groups(dataset: Dataset, groups: Any) -> Dataset:
     codes, distinct = pd.factorize(labels)
     units = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
     return replace(dataset, units=units, group_labels=pd.Series(distinct, name=labels.name))
-
-
-def factorize_labels(labels: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """Each row's position among the distinct labels, -1 if blank, and those labels."""
-    codes, distinct = labels.array.factorize()
-    values = distinct.tolist()
-    blank = np.array([isinstance(value, str) and not value.strip() for value in values], bool)
-    if blank.any():
-        return factorize_labels(labels.mask(np.append(blank, False)[codes]))
-    return codes, values
-
-
-def notify_blank_targets(n_blank: int, n_rows: int) -> None:
-    if n_blank == n_rows:
-        raise InputError("Input y contains NaN only: the target is blank in every row.")
-    if n_blank:
-        notify("blank_target", rows=n_blank)
-
-
-def sort_classes(labels: list[Any], target: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and the position among them of each of the distinct `labels`."""
-    is_text = [isinstance(label, str) for label in labels]
-    if any(is_text) and not all(is_text):
-        raise InputError(f"The target {target!r} mixes text and numbers: {listing(labels)}.")
-    values = np.array(labels, dtype=object if all(is_text) else None)
-    if values.dtype.kind not in "biuf" and not all(is_text):
-        raise InputError(f"Unknown label type: {target!r} must hold text, numbers or booleans.")
-    if values.dtype.kind in "iuf" and not isinstance(dtype, pd.CategoricalDtype):
-        _refuse_measurement(values, target)
-    if len(values) < 2:
-        raise InputError(
-            f"The target {target!r} has only one class, {listing(labels)}. Two or more are needed."
-        )
-    if len(values) > MAX_CLASSES:
-        raise InputError(
-            f"The target {target!r} has {len(values):,} classes. The limit is {MAX_CLASSES:,}."
-        )
-    classes, ranks = np.unique(values, return_inverse=True)
-    return classes, ranks.astype(np.int32)
-
-
-def _refuse_measurement(values: np.ndarray, target: str) -> None:
-    if np.isinf(values).any():
-        raise InputError(f"Input y contains infinity: correct the target {target!r}.")
-    whole = bool(np.all(values == np.round(values)))
-    numbered = whole and values.min() in (0, 1) and np.ptp(values) == len(values) - 1
-    if not numbered and len(values) > (_MOST_WHOLE_LABELS if whole else _MOST_FRACTIONAL_LABELS):
-        raise InputError(
-            f"The target {target!r} looks like a continuous measurement, with {len(values):,} "
-            f"values from {values.min():g} to {values.max():g}. Divide it into classes first or, "
-            "if these are codes of classes, declare it a category."
-        )
 
 
 def cross_count(

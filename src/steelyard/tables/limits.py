@@ -11,3 +11,5 @@ MAX_SHEET_CELLS = 100_000_000
 # A sheet that spans more than a small one must be filled in proportion.
 SMALL_SHEET_CELLS = 2_000_000
 MAX_SPAN_PER_FILLED_CELL = 50
+MAX_ORDERED_LEVELS = 100  # of an ordered outcome
+MAX_AMOUNT = 1e30  # of a number, count, time or exposure in the outcome

@@ -19,18 +19,18 @@ from steelyard.tables.identifiers import kept_columns
 def screen(counted: PartitionCounts, sample: Dataset) -> PartitionCounts | None:
     """Of the table with identifiers blanked and copies merged, if the sample shows any."""
     source, n_rows = counted.source, int(counted.rows.sum())
-    y, weights, groups = source.roles
+    y, weights, groups, exposure = source.roles
     names, grouping = find_case_names(sample, kept_columns(source.header), n_rows)
     table = sample.table.select([name for name in source.names if name not in names])
     if counted.header.weight_kind == "survey":
         is_whole = all(count.is_whole for count in counted.counts) and counted.totals.sum() > n_rows
         if is_whole and could_be_counts(table):
             notify_counts(n_rows, counted.totals.sum())
-        if frequencies := copies.screen(table, sample.y, n_rows):
+        if frequencies := copies.screen(table, sample.y, sample.outcome_codes, n_rows):
             weights = _merged_weights(counted, table.fields, frequencies) or weights
     if not names and weights is source.roles[1]:
         return None
-    roles = y, weights, source.table[grouping] if grouping else groups
+    roles = y, weights, source.table[grouping] if grouping else groups, exposure
     source = replace(source, table=source.table.assign(**dict.fromkeys(names, np.nan)), roles=roles)
     with collect_notices():
         header = replace(counted.header, set_aside=names)
@@ -47,7 +47,8 @@ def _merged_weights(
     )
     judged = dask.compute(*counted.source.each(judge, [field.name for field in fields]))
     keys, log_chances = map(np.concatenate, zip(*judged, strict=True))
-    if (found := copies.find_copies(keys, log_chances, outline.y, len(keys))) is None:
+    found = copies.find_copies(keys, log_chances, outline.y, outline.outcome_codes, len(keys))
+    if found is None:
         return None
     weights = np.zeros(outline.n_input_rows)
     weights[outline.positions] = merge_copies(outline.weights, found)

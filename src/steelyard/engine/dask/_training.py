@@ -28,6 +28,7 @@ from steelyard.tables.evidence import check_counts_of_cases
 from steelyard.tables.frames import has_names
 from steelyard.tables.identifiers import notify_identifiers
 from steelyard.tables.kinds import factorize
+from steelyard.tables.outcomes import Outcome
 from steelyard.tables.roles import Roles
 from steelyard.threads import spans
 
@@ -74,20 +75,21 @@ class _Survey(NamedTuple):
 
 def dask_training(
     roles: Roles,
+    outcome: Outcome,
     weight_kind: str,
     in_order: bool,
-    sizes: Callable[[int, int], set[int]],
+    sizes: Callable[[int, Dataset], set[int]],
     n_jobs: int | None,
 ) -> tuple[TrainingRows, bool]:
     """The rows, and whether columns have names. `sizes` gives the samples that will be wanted."""
-    source = with_roles(*roles)
+    source = with_roles(roles, outcome)
     counted = count_partitions(source)
     if weight_kind == "frequency":
         check_counts_of_cases(counted.totals.sum())
     counted = replace(
         counted, header=replace(counted.header, weight_kind=weight_kind), in_order=in_order
     )
-    wanted = sizes(len(source.names), counted.header.n_classes)
+    wanted = sizes(len(source.names), counted.header)
     training, sample = _survey(counted, wanted, n_jobs)
     if screened := screen(counted, sample):
         training, _ = _survey(screened, wanted, n_jobs)
@@ -100,7 +102,8 @@ def _survey(
     """Type the columns and draw the samples, in one pass."""
     progress.announce("Reading the table.")
     names, n_rows = counted.source.names, int(counted.rows.sum())
-    plans = [sample_plan(counted.rows.sum(axis=0), size) for size in sorted(sizes, reverse=True)]
+    kind, class_rows = counted.header.outcome.kind, counted.rows.sum(axis=0)
+    plans = [sample_plan(kind, class_rows, size) for size in sorted(sizes, reverse=True)]
     plans = plans[:1] if (is_small := n_rows <= max(sizes)) else plans
     found = dask.persist(*counted.each_block(partial(_survey_block, plans, n_rows), names))
     surveys: tuple[_Survey, ...] = dask.compute(*map(task(_pick, 0), found))

@@ -13,18 +13,13 @@ import pandas as pd
 from steelyard.engine.dask.source import DaskTable, Part
 from steelyard.engine.splitter import numbered
 from steelyard.engine.training import fix_weights
-from steelyard.errors import InputError
+from steelyard.errors import InputError, collect_notices
 from steelyard.tables import Dataset, Table
-from steelyard.tables.dataset import (
-    as_weights,
-    check_shape,
-    factorize_labels,
-    notify_blank_targets,
-    sort_classes,
-    with_groups,
-)
+from steelyard.tables.dataset import as_weights, check_shape, with_groups
 from steelyard.tables.evidence import kish_scale
+from steelyard.tables.labels import factorize_labels, notify_blank_targets
 from steelyard.tables.limits import MAX_CLASSES
+from steelyard.tables.outcomes import MOST_ROWS_BANDED, Outcome
 
 _UNSTEADY = (
     "The table gave other rows, or another order, when it was read again. "
@@ -46,6 +41,7 @@ class _Count:
     checksum: int
     target: str
     dtype: Any
+    longest: float  # the greatest exposure
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +67,13 @@ class PartitionCounts:
 
     @cached_property
     def outline(self) -> Dataset:
-        """All the rows' classes, groups and weights as given."""
-        roles = dask.compute(*self.source.each(partial(_roles, self.header.classes)))
-        ys, weights, groups = zip(*roles, strict=True)
-        kept = np.flatnonzero((y := np.concatenate(ys)) >= 0)
-        arrays: Any = {"y": y[kept], "weights": np.concatenate(weights)[kept], "positions": kept}
+        """All the rows' outcomes, groups and weights as given."""
+        roles, groups = zip(
+            *dask.compute(*self.source.each(partial(_roles, self.header.classes))), strict=True
+        )
+        arrays: Any = {name: np.concatenate([own[name] for own in roles]) for name in roles[0]}
+        kept = np.flatnonzero(arrays["y"] >= 0)
+        arrays = {name: values[kept] for name, values in arrays.items()} | {"positions": kept}
         outline = replace(self.header, table=Table((), len(kept)), **arrays)
         return outline if groups[0] is None else with_groups(outline, pd.concat(groups))
 
@@ -111,18 +109,24 @@ def count_partitions(source: DaskTable) -> PartitionCounts:
     """Check the target and the weights as `make_dataset` does, once for each source."""
     if "counts" not in source.cache:
         check_shape(1, len(source.names))
-        source.cache["counts"] = _join_counts(source, dask.compute(*source.each(_count_labels)))
+        counted = _join_counts(source)
+        if source.outcome.kind.has_amounts and counted.rows.sum() <= MOST_ROWS_BANDED:
+            banded = source.outcome.banded(np.asarray(counted.outline.amounts))
+            with collect_notices():
+                counted = _join_counts(replace(source, outcome=banded))
+        source.cache["counts"] = counted
     return source.cache["counts"]
 
 
-def _join_counts(source: DaskTable, counts: Sequence[_Count]) -> PartitionCounts:
+def _join_counts(source: DaskTable) -> PartitionCounts:
+    counts = dask.compute(*source.each(partial(_count_labels, source.outcome)))
     n_rows = sum(count.n_rows for count in counts)
     check_shape(n_rows, len(source.names))
     notify_blank_targets(sum(count.n_blank for count in counts), n_rows)
     as_weights([sum(count.moments[0] for count in counts)], 1)
     labels = list(dict.fromkeys(label for count in counts for label in count.labels))
     first = next(count for count in counts if count.labels)
-    classes, ranks = sort_classes(labels, first.target, first.dtype)
+    classes, ranks = source.outcome.sort(labels, first.target, first.dtype)
     rank_of = dict(zip(labels, ranks, strict=True))
     rows, totals = (np.zeros((len(counts), len(classes)), kind) for kind in (np.int64, float))
     for number, count in enumerate(counts):
@@ -135,6 +139,7 @@ def _join_counts(source: DaskTable, counts: Sequence[_Count]) -> PartitionCounts
         np.empty(0),
         first.target,
         np.arange(0),
+        outcome=replace(source.outcome, longest=max(count.longest for count in counts)),
         n_input_rows=n_rows,
     )
     return PartitionCounts(source, header, rows, totals, counts)
@@ -142,33 +147,39 @@ def _join_counts(source: DaskTable, counts: Sequence[_Count]) -> PartitionCounts
 
 def classes_of(part: Part, classes: np.ndarray) -> np.ndarray:
     """Each row's position among the classes, or -1 if it has no class or no weight."""
-    codes, labels = factorize_labels(part.labels)
+    codes, labels = factorize_labels(part.target.labels)
     ranks = {label: rank for rank, label in enumerate(classes.tolist())}
     y = np.array([*(ranks.get(label, -1) for label in labels), -1], np.int32)[codes]
     y[part.weights == 0] = -1
     return y
 
 
-def _roles(classes: np.ndarray, part: Part) -> tuple[np.ndarray, np.ndarray, pd.Series | None]:
-    return classes_of(part, classes), part.weights, part.groups
+def _roles(classes: np.ndarray, part: Part) -> tuple[dict[str, np.ndarray], pd.Series | None]:
+    return {"y": classes_of(part, classes), "weights": part.weights, **_measures(part)}, part.groups
+
+
+def _measures(part: Part) -> dict[str, Any]:
+    found = {"amounts": part.target.amounts, "exposure": part.target.exposure}
+    return {name: values for name, values in found.items() if values is not None}
 
 
 def _checksum(part: Part) -> int:
-    roles = (role for role in (part.labels, part.groups) if role is not None)
-    return zlib.crc32(b"".join(role.array.factorize()[0].tobytes() for role in roles))
+    roles = (role for role in (part.target.labels, part.groups) if role is not None)
+    arrays = [*(role.array.factorize()[0] for role in roles), *_measures(part).values()]
+    return zlib.crc32(b"".join(array.tobytes() for array in arrays))
 
 
-def _count_labels(part: Part) -> _Count:
-    codes, labels = factorize_labels(part.labels)
+def _count_labels(outcome: Outcome, part: Part) -> _Count:
+    codes, labels = factorize_labels(part.target.labels)
     kept = (codes >= 0) & (part.weights > 0)
     weights = part.weights[kept]
     rows = np.bincount(codes[kept], minlength=len(labels))
     relative = weights / (largest := weights.max(initial=0))
     present = np.flatnonzero(rows)
     labels = [labels[code] for code in present]
-    target = "class" if part.labels.name is None else str(part.labels.name)
+    target, dtype = outcome.name(part.target.labels), part.target.labels.dtype
     if len(labels) > MAX_CLASSES:  # refused here, so that a measurement's values do not travel
-        sort_classes(labels, target, part.labels.dtype)
+        outcome.sort(labels, target, dtype)
     return _Count(
         labels,
         rows[present],
@@ -179,7 +190,8 @@ def _count_labels(part: Part) -> _Count:
         not np.any(weights % 1),
         _checksum(part),
         target,
-        part.labels.dtype,
+        dtype,
+        0.0 if part.target.exposure is None else float(part.target.exposure[kept].max(initial=0)),
     )
 
 
@@ -202,5 +214,6 @@ def _work_on_block(
         y=y[kept],
         weights=fix_weights(part.weights[kept] / scale[0] * scale[1]),
         positions=kept + header.positions,
+        **{name: values[kept] for name, values in _measures(part).items()},
     )
     return work(numbered(block, *before))

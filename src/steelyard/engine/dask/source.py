@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError
-from steelyard.tables.dataset import as_labels, as_weights
+from steelyard.tables.dataset import as_weights
 from steelyard.tables.frames import column_names, is_dask
+from steelyard.tables.labels import as_labels
+from steelyard.tables.outcomes import Outcome, Target
 from steelyard.tables.roles import Roles
 
-_ROLES = ("y", "sample_weight", "groups")
+_ROLES = Roles._fields[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Part:
     """One partition. All of it comes from one reading, so its rows line up."""
 
     frame: pd.DataFrame
-    labels: pd.Series
+    target: Target
     weights: np.ndarray
     groups: pd.Series | None
 
@@ -35,6 +37,7 @@ class DaskTable:
     table: dd.DataFrame
     roles: tuple[Any, ...]
     header: pd.DataFrame  # the table with no rows
+    outcome: Outcome
     cache: dict[str, Any] = field(default_factory=dict, init=False)  # see `count_partitions`
 
     @property
@@ -56,7 +59,7 @@ class DaskTable:
         lazy = [role for role in self.roles if is_dask(role)]
         readings = _read_together(self.table[[labels[name] for name in names]], *lazy)
         return [
-            task(_work_on_part, work, number, names, self._own(number))(reading)
+            task(_work_on_part, work, number, names, self._own(number), self.outcome)(reading)
             for number, (work, reading) in enumerate(zip(works, readings, strict=True))
             if work is not None
         ]
@@ -71,25 +74,25 @@ def task(work: Callable[..., Any], *settings: Any) -> Any:
     return dask.delayed(partial(work, *settings))
 
 
-def with_roles(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> DaskTable:
+def with_roles(roles: Roles, outcome: Outcome) -> DaskTable:
     """Roles are names of columns, which then leave `X`, or any kind of one value a row."""
-    if isinstance(X, DaskTable):
+    if isinstance(X := roles.X, DaskTable):
         return X
     if X.ndim != 2:
         raise InputError(f"Expected a table with rows and columns, got {X.ndim} dimension(s).")
-    if y is None:
-        as_labels(y, 0)
+    if roles.y is None:
+        as_labels(None, 0)
     table = X if isinstance(X, dd.DataFrame) else dd.from_dask_array(X)
-    table, *roles = Roles(table, y, sample_weight, groups).separated()
+    table, *given = roles._replace(X=table).separated()
     header = dd.utils.make_meta(table)
-    roles = [_as_series(role) for role in roles]
-    if loose := [n for n, role in enumerate(roles) if not _lines_up(role, table)]:
+    columns = [_as_series(role) for role in given]
+    if loose := [n for n, role in enumerate(columns) if not _lines_up(role, table)]:
         cheapest = header.columns[column_names(header).index(_cheapest(header))]
         readings = _read_together(table[[cheapest]])
         ends = np.cumsum(dask.compute(*map(task(_count_rows), readings)))
         for n in loose:
-            roles[n] = _divide(roles[n], _ROLES[n], ends)
-    return DaskTable(table, tuple(roles), header)
+            columns[n] = _divide(columns[n], _ROLES[n], ends)
+    return DaskTable(table, tuple(columns), header, outcome.naming(given[-1]))
 
 
 def _as_series(role: Any) -> Any:
@@ -107,8 +110,8 @@ def _lines_up(role: Any, table: dd.DataFrame) -> bool:
 def _divide(role: Any, what: str, ends: np.ndarray) -> list[pd.Series]:
     """One column that is in memory, or is partitioned otherwise, cut where the table is."""
     n_rows, values = int(ends[-1]), role.compute() if is_dask(role) else role
-    if what == "groups" and np.shape(values) != (n_rows,):
-        raise InputError(f"groups has shape {np.shape(values)}, expected ({n_rows},).")
+    if what in ("groups", "exposure") and np.shape(values) != (n_rows,):
+        raise InputError(f"{what} has shape {np.shape(values)}, expected ({n_rows},).")
     series = as_labels(as_weights(values, n_rows) if what == "sample_weight" else values, n_rows)
     return [series.iloc[start:end] for start, end in zip([0, *ends[:-1]], ends, strict=True)]
 
@@ -149,19 +152,21 @@ def _work_on_part(
     number: int,
     names: list[str],
     roles: list[Any],
+    outcome: Outcome,
     reading: tuple[Any, ...],
 ) -> Any:
     frame, *read = reading
-    labels, weights, groups = (read.pop(0) if role is ... else role for role in roles)
+    labels, weights, groups, exposure = own = [read.pop(0) if r is ... else r for r in roles]
     try:
-        for what, role in zip(_ROLES, (labels, weights, groups), strict=True):
+        for what, role in zip(_ROLES, own, strict=True):
             if role is not None and len(role) != len(frame):
                 raise InputError(
                     f"X has {len(frame):,} rows, but {what} has {len(role):,}. "
                     "Take both from one Dask table."
                 )
         frame = frame.set_axis(names, axis="columns")
-        return work(Part(frame, labels, _check_weights(weights, len(frame)), groups))
+        target = outcome.read(labels, exposure, len(frame))
+        return work(Part(frame, target, _check_weights(weights, len(frame)), groups))
     except InputError as error:
         raise InputError(f"Partition {number + 1}: {error}") from None
 

@@ -1,9 +1,4 @@
-"""Families: all that a search knows of a kind of outcome.
-
-A row's `statistics` are its weight, then its gradient `g` (of the log-likelihood) and curvature `h`
-for each score, then the sum of its squared gradients. All but the first are times `UNIT` and the
-weight, and are whole numbers, so that their sums are exact in any order.
-"""
+"""Unordered classes, under a logit or softmax."""
 
 import math
 from collections.abc import Iterable
@@ -12,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.engine.families._family import AS_OBSERVED, UNIT, Family
 from steelyard.kernels import kernel
 from steelyard.knowledge.links import Link, Logit, class_link
-
-UNIT = 2.0**20
-_OBSERVED = np.empty((0, 0))
+from steelyard.tables.outcomes import Observed
 
 
 @dataclass(frozen=True)
-class Classes:
-    """Unordered classes, which are also the strata of the folds."""
-
+class Classes(Family):
     link: Link
+
+    has_shape = False
 
     @classmethod
     def of(cls, classes: Iterable[Any]) -> "Classes":
@@ -40,7 +34,6 @@ class Classes:
 
     @property
     def free_share(self) -> float:
-        """Of the scores, those that the data can determine."""
         return 1 - self._is_redundant / self.n_scores
 
     @property
@@ -49,34 +42,36 @@ class Classes:
         return 0.7 if self._is_redundant else 1.0
 
     def null_scores(self, class_totals: np.ndarray) -> np.ndarray:
-        """Those of the best model without rules."""
         logs = np.log(class_totals)
         return self.link.scores(logs - logs.mean())
 
     def centre(self, step: np.ndarray, scores: np.ndarray) -> None:
-        """Add to a step the common shift that the penalty likes best."""
         if self._is_redundant:
             step -= (
                 np.add.reduce(scores + step, axis=1, keepdims=True) / self.n_scores * (step != 0)
             )
 
-    def expected(self, scores: np.ndarray) -> np.ndarray:
-        """The outcomes that these scores expect, which may stand in for the observed ones."""
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        return self.link.scores(weights)
+
+    def finish(self, coefficients: np.ndarray) -> tuple[None, np.ndarray]:
+        return None, self.link.weights(coefficients)
+
+    def sides(self, rows: Observed) -> tuple[np.ndarray, int]:
+        return rows.y, self.link.n_weights
+
+    def expected(self, scores: np.ndarray, rows: Observed) -> np.ndarray:
         return np.ascontiguousarray(self.link.predict(scores)[:, self.link.scored])
 
     def fill_statistics(
         self,
         statistics: np.ndarray,
-        y: np.ndarray,
+        rows: Observed,
         weights: np.ndarray,
-        expected: np.ndarray = _OBSERVED,
+        expected: np.ndarray = AS_OBSERVED,
     ) -> float:
-        """Each score stands in the place of its gradient, and gives way to it. Returns the loss."""
         first = self.link.scored[0]
-        return _fill_classes(statistics, y, weights, expected, first, self.n_scores)
-
-
-Family = Classes
+        return _fill_classes(statistics, rows.y, weights, expected, first, self.n_scores)
 
 
 @kernel

@@ -1,0 +1,204 @@
+"""A number under squared error, and a count under Poisson's deviance, each with its dispersion."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from steelyard.engine.families._family import AS_OBSERVED, UNIT, Family, grain_for, steady, store
+from steelyard.errors import InputError, counted
+from steelyard.kernels import kernel
+from steelyard.knowledge.links import Identity, Link, Log
+from steelyard.tables import Dataset
+from steelyard.tables.outcomes import Observed
+
+# A score of 1 is half the outcome's deviation. A row then has the curvature of an even coin's.
+_NULL_VARIANCE = 4.0
+_LEAST_VARIANCE = _NULL_VARIANCE / 2_000  # below it, the search would chase its own rounding
+_SETTLED = 0.05  # a change of dispersion that is not worth fitting the weights again
+_LARGEST_SCORE = 30.0
+
+
+def _gain(before: float, after: float) -> float:
+    return math.inf if abs(math.log(after / before)) > _SETTLED else 0.0
+
+
+def _inflation(total_weight: float, n_fitted: float) -> float:
+    """Residuals are small for having been fitted."""
+    return total_weight / max(total_weight - n_fitted, total_weight / 4)
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """The mean is `middle + unit * score`. `variance` is that of the residuals, in units."""
+
+    middle: float
+    unit: float
+    variance: float = _NULL_VARIANCE
+    new_variance: float = _NULL_VARIANCE  # of a new case, which the weights' error adds to
+
+    @classmethod
+    def of(cls, rows: Dataset) -> "Gaussian":
+        amounts = rows.observed.amounts
+        if not np.ptp(amounts):
+            raise InputError(
+                f"The target {rows.target!r} is {amounts[0]:g} in all "
+                f"{counted(rows.n_rows, 'sample')}, so there is nothing to learn."
+            )
+        middle = float(np.average(amounts, weights=rows.weights))
+        deviation = math.sqrt(np.average(np.square(amounts - middle), weights=rows.weights))
+        return cls(middle, deviation / math.sqrt(_NULL_VARIANCE))
+
+    @property
+    def dispersion(self) -> float:
+        return max(self.variance, _LEAST_VARIANCE)
+
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        return weights / self.unit
+
+    def finish(self, coefficients: np.ndarray) -> tuple[Link, np.ndarray]:
+        # To 15 digits, so that a weight that was fixed comes back as it was given.
+        weights = np.array([[float(f"{score * self.unit:.15g}")] for (score,) in coefficients])
+        weights[0] += self.middle
+        return Identity(self.unit * math.sqrt(max(self.new_variance, 1e-6))), weights
+
+    def sides(self, rows: Observed) -> tuple[np.ndarray, int]:
+        return (rows.amounts > self.middle).astype(np.int32), 2
+
+    def expected(self, scores: np.ndarray, rows: Observed) -> np.ndarray:
+        return scores.copy()
+
+    def fill_statistics(
+        self,
+        statistics: np.ndarray,
+        rows: Observed,
+        weights: np.ndarray,
+        expected: np.ndarray = AS_OBSERVED,
+    ) -> float:
+        settings = self.middle, self.unit, 1 / self.dispersion, grain_for(1 / self.dispersion)
+        return _fill_squares(statistics, rows.amounts, weights, expected, *settings)
+
+    def shape_sums(self, scores: np.ndarray, rows: Observed, weights: np.ndarray) -> Any:
+        residuals = (rows.amounts - self.middle) / self.unit - scores
+        return np.array([np.sum(weights * residuals**2), weights.sum()])
+
+    def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
+        squares, total = sums
+        variance = steady(squares / total * _inflation(total, n_fitted))
+        new_variance = steady(variance * (1 + min(n_fitted / total, 1.0)))
+        family = replace(self, variance=variance, new_variance=new_variance)
+        return family, _gain(self.dispersion, family.dispersion)
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    """The mean is `rate * exposure * exp(score)`, and the variance is `spread` times that."""
+
+    rate: float
+    mean: float  # of the counts
+    exposure: str | None = None
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, rows: Dataset) -> "Poisson":
+        observed, weights = rows.observed, rows.weights
+        if not (total := float(np.sum(weights * observed.amounts))):
+            raise InputError(f"There are no events: the count {rows.target!r} is 0 in every row.")
+        rate = total / float(np.sum(weights * observed.exposure))
+        family = cls(rate, total / weights.sum(), rows.outcome.exposure)
+        return family.reshaped(family.shape_sums(np.zeros(rows.n_rows), observed, weights), 1)[0]
+
+    @property
+    def dispersion(self) -> float:
+        return self.spread
+
+    def finish(self, coefficients: np.ndarray) -> tuple[Link, np.ndarray]:
+        weights = coefficients.copy()
+        weights[0] += math.log(self.rate)
+        return Log(self.exposure), weights
+
+    def sides(self, rows: Observed) -> tuple[np.ndarray, int]:
+        return (rows.amounts > self.rate * rows.exposure).astype(np.int32), 2
+
+    def expected(self, scores: np.ndarray, rows: Observed) -> np.ndarray:
+        return expected_events(scores, self.rate * rows.exposure)
+
+    def fill_statistics(
+        self,
+        statistics: np.ndarray,
+        rows: Observed,
+        weights: np.ndarray,
+        expected: np.ndarray = AS_OBSERVED,
+    ) -> float:
+        grain = grain_for(self.mean / self.spread)
+        offsets = self.rate * rows.exposure
+        return fill_rates(statistics, rows.amounts, offsets, weights, expected, self.spread, grain)
+
+    def shape_sums(self, scores: np.ndarray, rows: Observed, weights: np.ndarray) -> Any:
+        means = self.expected(scores[:, None], rows)[:, 0]
+        return np.sum(weights * np.array([(rows.amounts - means) ** 2, means, means**0]), axis=1)
+
+    def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
+        squares, means, total = sums
+        spread = steady(
+            max(squares / means * _inflation(total, n_fitted), min(self.mean, 1.0) / 50)
+        )
+        return replace(self, spread=spread), _gain(self.spread, spread)
+
+
+def expected_events(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return offsets[:, None] * np.exp(np.minimum(scores, _LARGEST_SCORE))
+
+
+@kernel
+def _fill_squares(
+    statistics: np.ndarray,
+    amounts: np.ndarray,
+    weights: np.ndarray,
+    expected: np.ndarray,
+    middle: float,
+    unit: float,
+    precision: float,
+    grain: float,
+) -> float:
+    loss, noise = 0.0, precision if len(expected) else 0.0
+    for row in range(len(weights)):
+        outcome = expected[row, 0] if len(expected) else (amounts[row] - middle) / unit
+        residual = outcome - statistics[row, 1]
+        gradient = residual * precision
+        store(statistics[row], weights[row], gradient, precision, gradient**2 + noise, grain)
+        loss += np.rint(
+            np.rint((gradient * residual + noise / precision) / 2 * UNIT) * weights[row]
+        )
+    return loss / UNIT
+
+
+@kernel
+def fill_rates(
+    statistics: np.ndarray,
+    events: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    expected: np.ndarray,
+    spread: float,
+    grain: float,
+) -> float:
+    """The mean is the offset times exp(score). The loss is half the deviance."""
+    loss, precision = 0.0, 1 / spread
+    for row in range(len(weights)):
+        score = min(statistics[row, 1], _LARGEST_SCORE)
+        mean, outcome = (
+            offsets[row] * math.exp(score),
+            expected[row, 0] if len(expected) else events[row],
+        )
+        gradient, noise = (
+            (outcome - mean) * precision,
+            outcome * precision if len(expected) else 0.0,
+        )
+        store(statistics[row], weights[row], gradient, mean * precision, gradient**2 + noise, grain)
+        deviance = mean - outcome
+        if outcome > 0:  # an event at time 0 has no offset, but still speaks for its score
+            deviance += outcome * (math.log(outcome / max(offsets[row], 1e-12)) - score)
+        loss += np.rint(np.rint(deviance * precision * UNIT) * weights[row])
+    return loss / UNIT
