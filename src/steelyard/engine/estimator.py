@@ -16,6 +16,7 @@ from steelyard.tables import Dataset, Field, Table, conform_table, make_dataset
 from steelyard.tables.dataset import check_finite
 from steelyard.tables.frames import as_frame, as_new_frame, has_names
 from steelyard.tables.outcomes import Outcome
+from steelyard.tables.roles import Roles
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -37,13 +38,15 @@ class TableEstimator(BaseEstimator):
     def _outcome(self) -> Outcome:
         return Outcome()
 
-    def _start_fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
-    ) -> Dataset:
+    def _start_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+        return self._read_training(Roles(X, y, sample_weight, groups))
+
+    def _read_training(self, roles: Roles) -> Dataset:
         """Check the training input, and remember its fields and classes."""
+        X, y, sample_weight, groups, exposure = roles
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
         rows = X if isinstance(X, Table) else as_frame(X)
         dataset = make_dataset(
             rows,

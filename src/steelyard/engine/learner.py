@@ -84,7 +84,7 @@ class RuleLearner(TableEstimator, ABC):
             )
             self._remember(training.fields, training.classes, is_named)
         else:
-            dataset = self._start_fit(*roles)
+            dataset = self._read_training(roles)
             notify_identifiers(dataset.table)
             training = rows_in_memory(dataset, self.n_jobs)
         if training.n_groups == 1:

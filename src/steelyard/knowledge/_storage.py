@@ -78,7 +78,7 @@ def encode(kb: RuleModel) -> str:
         rules=[_Rule(r.text, r.weights, r.counts, r.expert, r.shares) for r in kb.rules],
         actions=list(map(_Action, labels[1], losses.matrix)),
         tallies=tuple(usable_tallies(kb).values()),
-        link_data=kb.fitted_link and msgspec.to_builtins(kb.fitted_link),
+        link_data=msgspec.to_builtins(kb.fitted_link),
         recipe=kb.recipe,
         score_bands=kb.score_bands,
     )
@@ -153,7 +153,7 @@ def _assemble(build: type[Built], model: _Model) -> Built:
         losses = make_losses([a.losses for a in actions], classes, [a.action for a in actions])
     described = (model.target, model.inputs, base.counts, losses, model.event, model.tallies)
     link = FITTED_LINKS.get(model.link)
-    fitted = link and msgspec.convert(model.link_data, link)
+    fitted = msgspec.convert(model.link_data, link) if link else None
     if msgspec.json.decode(msgspec.json.encode(fitted)) != model.link_data:
         raise InputError(f"The link {model.link!r} has an unknown key, or lacks one.")
     kb = build(classes, base.weights, rules, *described, fitted, model.recipe, model.score_bands)

@@ -226,7 +226,8 @@ class CumulativeLogit(Link):
         return dict(zip(map(quote, self.classes[1:]), self.offsets, strict=True))
 
     def subject(self, target: str) -> str:
-        return f"a higher {quote(target)}, from {quote(self.classes[0])} up to {quote(self.classes[-1])}"
+        lowest, *_, highest = map(quote, self.classes)
+        return f"a higher {quote(target)}, from {lowest} up to {highest}"
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
         """As products, since a difference of two chances near 1 would lose its digits."""

@@ -139,7 +139,7 @@ class FinalBlock:
         cells.append((np.zeros(block.n_rows, np.uint8), 1))
         if block.amounts is None:
             summed = block.y, block.weights, block.n_classes
-            self.counts = [_row_kernels.count_by_class(*own, *summed) for own in cells]
+            self.counts = [_row_kernels.count_by_class(own, n, *summed) for own, n in cells]
         else:
             exposure = 1.0 if block.exposure is None else block.exposure
             terms = np.column_stack(
