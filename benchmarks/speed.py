@@ -112,7 +112,7 @@ def kernels() -> None:
     cells = training.n_rows * len(training.fields)
     pair_rows = len(splits) * (len(splits) + 1) / 2 * 2 * training.n_rows
     histogram = best_seconds(partial(_sums.sum_by_cell, block, model, root), 50)
-    popcount = best_seconds(partial(_pairs.count_pairs, block, splits, 2), 50)
+    popcount = best_seconds(partial(_pairs.count_pairs, block, splits, model.family), 50)
     print(f"histogram: {histogram / cells * 3e7:.4f} s, scaled to 1,000,000 x 30 codes")
     print(
         f"pairs by popcount: {pair_rows / popcount:.2g} rows a second, building the sets included"

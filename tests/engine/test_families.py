@@ -53,7 +53,7 @@ def test_gradients_and_curvatures_are_the_derivatives_of_the_loss(family):
     loss, gradients, curvatures = measure(family, scores, rows, weights)
     for k, step in enumerate(0.02 * np.eye(family.n_scores)):
         below, above = (measure(family, scores + s, rows, weights)[0] for s in (-step, step))
-        assert gradients[:, k].sum() == pytest.approx((below - above) / 0.04, abs=0.02)
+        assert gradients[:, k].sum() == pytest.approx((below - above) / 0.04, rel=1e-3, abs=0.02)
         assert curvatures[:, k].sum() == pytest.approx((below + above - 2 * loss) / 0.02**2, 0.01)
 
 

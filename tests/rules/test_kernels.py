@@ -156,7 +156,7 @@ def test_candidates_are_projected_on_the_rules(case):
 def test_pairs_are_counted_by_popcount(case):
     n_classes = case.data.n_classes
     splits = _pairs.list_splits(case.layout, N_ROWS, n_classes)
-    counts, totals = case.rows.sum(_pairs.count_pairs, splits, n_classes)
+    counts, totals = case.rows.sum(_pairs.count_pairs, splits, Classes.of(range(n_classes)))
     sets = np.array([case.degree(make_candidate([split[0]], 3)) // 1 for split in splits])
     by_class = np.eye(n_classes)[case.data.y] * case.data.weights[:, None]
     np.testing.assert_array_equal(counts, np.tril(np.einsum("an,nk,bn->kab", sets, by_class, sets)))
