@@ -12,7 +12,7 @@ CLASSES = [Classes.of("ab"), Classes(Logit(("a", "b"), 0)), Classes.of("abcd")]
 ORDERED = ProportionalOdds(CumulativeLogit(tuple("abcd"), (1.0, 0.2, -1.5)))
 GAUSSIAN, POISSON = Gaussian(3.0, 2.0, 0.7), Poisson(1.5, 3.0, "years", 2.5)
 HAZARDS = Hazards("days", 1.0, (0.5, 1.2, 3.0), (-0.3, 0.2, -1.0))
-FAMILIES = [*CLASSES, ORDERED, GAUSSIAN, POISSON, HAZARDS]
+FAMILIES = [*CLASSES, ORDERED, GAUSSIAN, POISSON, HAZARDS, Poisson(1.5, 3.0, None, 2.5, 0.4)]
 every_family = pytest.mark.parametrize("family", FAMILIES)
 every_family_of_levels = pytest.mark.parametrize("family", [*CLASSES, ORDERED])
 
@@ -37,6 +37,9 @@ def log_likelihoods(family, scores, rows):
     score = scores[:, 0]
     if isinstance(family, Gaussian):
         return stats.norm.logpdf(rows.amounts, 3 + 2 * score, 2 * 0.7**0.5)
+    if isinstance(family, Poisson) and family.excess:
+        means = 1.5 * rows.exposure * np.exp(score)
+        return stats.nbinom.logpmf(rows.amounts, 1 / 0.4, 1 / (1 + 0.4 * means)) / 2.5
     if isinstance(family, Poisson):
         return stats.poisson.logpmf(rows.amounts, 1.5 * rows.exposure * np.exp(score)) / 2.5
     if isinstance(family, Hazards):
@@ -54,7 +57,10 @@ def test_gradients_and_curvatures_are_the_derivatives_of_the_loss(family):
     for k, step in enumerate(0.02 * np.eye(family.n_scores)):
         below, above = (measure(family, scores + s, rows, weights)[0] for s in (-step, step))
         assert gradients[:, k].sum() == pytest.approx((below - above) / 0.04, rel=1e-3, abs=0.02)
-        assert curvatures[:, k].sum() == pytest.approx((below + above - 2 * loss) / 0.02**2, 0.01)
+        is_exact = not getattr(family, "excess", 0)  # else it is the expected curvature
+        assert not is_exact or curvatures[:, k].sum() == pytest.approx(
+            (below + above - 2 * loss) / 0.02**2, 0.01
+        )
 
 
 @every_family_of_levels

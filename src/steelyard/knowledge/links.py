@@ -7,19 +7,25 @@ With other outcomes they hold one weight, which is the score.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
 
 from steelyard.errors import InputError
-from steelyard.knowledge.spelling import format_amount, format_number, format_percent, quote
+from steelyard.knowledge.spelling import (
+    format_amount,
+    format_number,
+    format_percent,
+    quote,
+    round_up,
+)
 from steelyard.tables.kinds import level_text
 from steelyard.tables.outcomes import OutcomeKind
 
 COVERAGE, _DEVIATIONS_COVERED = 0.9, 1.6448536269514722  # of a prediction interval
-_LARGEST_POWER = 700.0
+_LARGEST_POWER, _NO_CEILING = 700.0, 1e300
 _MOST_LEVELS_DESCRIBED = 7
 
 
@@ -367,15 +373,29 @@ class Identity(_OfAmounts):
 
 @dataclass(frozen=True)
 class Log(_OfAmounts):
-    """exp(total) is the mean count, for each unit of the column `exposure` if there is one."""
+    """exp(total) is the mean count, for each unit of the column `exposure` if there is one.
+
+    It stops at `ceiling`, just above the highest in training. Ratios that never met there would
+    otherwise multiply to counts far beyond any that were seen.
+    """
 
     exposure: str | None = None
+    ceiling: float = _NO_CEILING
 
     name, outcome, noun, ratio = "log", OutcomeKind.COUNT, "rate", "rate"
 
+    def __post_init__(self) -> None:
+        if not 0 < self.ceiling <= _NO_CEILING:
+            raise InputError("The ceiling of a mean count must be a number above 0.")
+
+    def up_to(self, total: float) -> "Log":
+        """With a round ceiling that this total stays under."""
+        return replace(self, ceiling=round_up(1.02 * float(_power(total)), 2))
+
     @property
     def equation(self) -> str:
-        return f"the mean count{self._per_unit} = exp(total)"
+        most = f", but at most {format_number(self.ceiling)}" * (self.ceiling < _NO_CEILING)
+        return f"the mean count{self._per_unit} = exp(total){most}"
 
     @property
     def _per_unit(self) -> str:
@@ -385,7 +405,7 @@ class Log(_OfAmounts):
         return f"the rate of {quote(target)}{self._per_unit}"
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
-        return _power(scores)
+        return np.minimum(_power(scores), self.ceiling)
 
     def format(self, headline: float) -> str:
         return format_amount(headline)

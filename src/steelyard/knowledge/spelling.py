@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from decimal import ROUND_CEILING, Context
 
 from steelyard.errors import InputError, match_name
 from steelyard.tables import Field, Kind
@@ -36,6 +37,11 @@ def format_amount(amount: float, scale: float = 0.0) -> str:
     """To three digits, of the amount or of a smaller `scale` on which it varies."""
     size = scale or abs(amount)
     return f"{amount:z,.{max(0, 2 - math.floor(math.log10(size))) if size else 0}f}"
+
+
+def round_up(number: float, digits: int) -> float:
+    """A positive number, to so many significant digits."""
+    return float(Context(digits, ROUND_CEILING).create_decimal(repr(float(number))))
 
 
 def format_value(field: Field, value: float) -> str:

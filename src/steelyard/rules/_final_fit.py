@@ -9,13 +9,14 @@ from steelyard.engine.families import Family
 from steelyard.engine.learner import LearnedRules
 from steelyard.engine.training import TrainingRows
 from steelyard.knowledge import Condition, Graded, Interval, Rule
+from steelyard.knowledge.links import Log
 from steelyard.knowledge.tallies import Tally
 from steelyard.rules import _tuning
 from steelyard.rules._problem import GivenRule, make_penalties
 from steelyard.rules._shape import fit_with_shape
 from steelyard.rules._shares import known_shares
 from steelyard.rules._special import notify_absent_codes
-from steelyard.rules._sums import Conjunction, FinalBlock, Model, count_cases
+from steelyard.rules._sums import Conjunction, FinalBlock, Model, count_cases, find_top_score
 from steelyard.rules._terms import TERM, holds_whole_numbers
 
 _TOLERANCE, _TOLERANCE_PER_ROW = 1e-6, 1e-10
@@ -44,7 +45,7 @@ def fit_weights(
         coefficients = np.pad(
             family.null_scores(training.class_totals)[None], [(0, len(rules)), (0, 0)]
         )
-    start = Model(family, np.empty((0, 1, 4), TERM), coefficients)
+    start = Model(family.for_final_fit(), np.empty((0, 1, 4), TERM), coefficients)
     # Each row's terms are rounded, and over millions of rows that alone seems to promise a gain.
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * training.n_rows)
     picked = sum(c.size for rule in rules if not rule.expert for c in rule.conditions)
@@ -52,6 +53,8 @@ def fit_weights(
     model = fit_with_shape(rows, start, penalty, tolerance, n_fitted).model
     scores = penalty.clip(model.coefficients)
     link, weights = model.family.finish(scores)
+    if isinstance(link, Log):
+        link = link.up_to(max(rows.collect(find_top_score, model)) + weights[0, 0] - scores[0, 0])
     *counted, (totals,) = rows.sum(count_cases)
     tallied = {f: t.counting(own) for f, t, own in zip(fields, tallies, counted, strict=False)}
     counts = [inside for _, inside in counted[len(tallies) :]]

@@ -270,3 +270,7 @@ def sum_statistics(block: FoldBlock, model: Model) -> np.ndarray:
 def sum_for_shape(block: FoldBlock | FinalBlock, model: Model) -> Any:
     rows = block.train
     return model.family.shape_sums(rows.scores_of(model)[:, 0], rows.observed, rows.weights)
+
+
+def find_top_score(block: FinalBlock, model: Model) -> float:
+    return float(block.train.scores_of(model).max(initial=-np.inf))

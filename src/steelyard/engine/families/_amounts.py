@@ -93,12 +93,16 @@ class Gaussian(Family):
 
 @dataclass(frozen=True)
 class Poisson(Family):
-    """The mean is `rate * exposure * exp(score)`, and the variance is `spread` times that."""
+    """The mean `m` is `rate * exposure * exp(score)`. The variance is `spread * m (1 + excess m)`.
+
+    The search allows for an excess, or a few large counts would pass for strong evidence.
+    """
 
     rate: float
     mean: float  # of the counts
     exposure: str | None = None
     spread: float = 1.0
+    excess: float | None = 0.0  # None holds it at 0
 
     @classmethod
     def of(cls, rows: Dataset) -> "Poisson":
@@ -131,19 +135,35 @@ class Poisson(Family):
         weights: np.ndarray,
         expected: np.ndarray = AS_OBSERVED,
     ) -> float:
-        grain = grain_for(self.mean / self.spread)
-        offsets = self.rate * rows.exposure
-        return fill_rates(statistics, rows.amounts, offsets, weights, expected, self.spread, grain)
+        offsets, excess = self.rate * rows.exposure, self.excess or 0.0
+        settings = (
+            self.spread,
+            excess,
+            grain_for(self.mean / (1 + excess * self.mean) / self.spread),
+        )
+        return fill_rates(statistics, rows.amounts, offsets, weights, expected, *settings)
+
+    def for_final_fit(self) -> Self:
+        """Poisson's own equations, under which each rule's predicted and observed totals agree."""
+        spread = self.spread * (1 + (self.excess or 0.0) * self.mean)
+        return replace(self, spread=spread, excess=None)
 
     def shape_sums(self, scores: np.ndarray, rows: Observed, weights: np.ndarray) -> Any:
         means = self.expected(scores[:, None], rows)[:, 0]
-        return np.sum(weights * np.array([(rows.amounts - means) ** 2, means, means**0]), axis=1)
+        damped = 1 / (1 + (self.excess or 0.0) * means)
+        squares, curvatures = np.square((rows.amounts - means) * damped), means * damped
+        terms = squares, curvatures, curvatures * damped, curvatures**2, damped**0
+        return np.array([np.sum(weights * term) for term in terms])
 
     def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
-        squares, means, total = sums
-        spread = steady(
-            max(squares / means * _inflation(total, n_fitted), min(self.mean, 1.0) / 50)
-        )
+        """By moments: the excess first and, once that has settled, what it leaves."""
+        squares, curvatures, of_poisson, of_excess, total = sums
+        squares *= _inflation(total, n_fitted)
+        if self.excess is not None:
+            excess = steady(max((squares - of_poisson) / of_excess, 0.0))
+            if gain := _gain(1 + self.excess * self.mean, 1 + excess * self.mean):
+                return replace(self, excess=excess), gain
+        spread = steady(max(squares / curvatures, min(self.mean, 1.0) / 50))
         return replace(self, spread=spread), _gain(self.spread, spread)
 
 
@@ -182,23 +202,24 @@ def fill_rates(
     weights: np.ndarray,
     expected: np.ndarray,
     spread: float,
+    excess: float,
     grain: float,
 ) -> float:
     """The mean is the offset times exp(score). The loss is half the deviance."""
     loss, precision = 0.0, 1 / spread
     for row in range(len(weights)):
-        score = min(statistics[row, 1], _LARGEST_SCORE)
-        mean, outcome = (
-            offsets[row] * math.exp(score),
-            expected[row, 0] if len(expected) else events[row],
-        )
-        gradient, noise = (
-            (outcome - mean) * precision,
-            outcome * precision if len(expected) else 0.0,
-        )
-        store(statistics[row], weights[row], gradient, mean * precision, gradient**2 + noise, grain)
+        score, offset = min(statistics[row, 1], _LARGEST_SCORE), offsets[row]
+        mean, outcome = offset * math.exp(score), expected[row, 0] if len(expected) else events[row]
+        damped = precision / (1 + excess * mean)
+        gradient, curvature = (outcome - mean) * damped, mean * damped
+        squares = gradient**2 + (curvature if len(expected) else 0.0)
+        store(statistics[row], weights[row], gradient, curvature, squares, grain)
         deviance = mean - outcome
+        if excess:  # the negative binomial's
+            deviance = (outcome + 1 / excess) * math.log1p(
+                excess * deviance / (1 + excess * outcome)
+            )
         if outcome > 0:  # an event at time 0 has no offset, but still speaks for its score
-            deviance += outcome * (math.log(outcome / max(offsets[row], 1e-12)) - score)
+            deviance += outcome * (math.log(outcome / max(offset, 1e-12)) - score)
         loss += np.rint(np.rint(deviance * precision * UNIT) * weights[row])
     return loss / UNIT

@@ -83,6 +83,10 @@ class Family(ABC):
     ) -> float:
         """Each score stands in the place of its gradient, and gives way to it. Returns the loss."""
 
+    def for_final_fit(self) -> Self:
+        """Where the search's loss is not that by which the final weights are defined."""
+        return self
+
     def shape_terms(self, scores: np.ndarray, rows: Observed, weights: np.ndarray) -> ShapeTerms:
         """`scores` has shape (rows,). A dispersion moves no weight, and so has no terms."""
         none = np.empty((len(scores), 0))

@@ -16,6 +16,7 @@ from steelyard.engine.families._family import AS_OBSERVED, Family, ShapeTerms
 from steelyard.engine.rounding import roundest
 from steelyard.errors import InputError
 from steelyard.knowledge.links import Hazard, Link, check_horizon
+from steelyard.knowledge.spelling import round_up
 from steelyard.tables import Dataset, Kind
 from steelyard.tables.outcomes import Observed
 
@@ -39,7 +40,7 @@ class Hazards(Family):
         if not observed.exposure.any():
             raise InputError(f"Nobody was followed for any time: {name!r} is 0 in every row.")
         check_horizon(horizon or 0, longest, name)
-        times = (*_cut_times(rows), _round_up(longest))
+        times = (*_cut_times(rows), round_up(longest, 3))  # the longest is one case's own
         family = cls(name, horizon or _choose_horizon(rows), times, (0.0,) * len(times))
         return family.reshaped(family.shape_sums(np.zeros(rows.n_rows), observed, rows.weights), 1)[
             0
@@ -75,7 +76,7 @@ class Hazards(Family):
         expected: np.ndarray = AS_OBSERVED,
     ) -> float:
         events, offsets = rows.y.astype(np.float64), self.offsets(rows.exposure)
-        return fill_rates(statistics, events, offsets, weights, expected, 1.0, 1.0)
+        return fill_rates(statistics, events, offsets, weights, expected, 1.0, 0.0, 1.0)
 
     def _pieces(self, rows: Observed) -> np.ndarray:
         return np.searchsorted(self.times[:-1], rows.exposure)
@@ -126,10 +127,3 @@ def _choose_horizon(rows: Dataset) -> float:
     times, weights = rows.observed.exposure[followed], rows.weights[followed]
     low, high = np.quantile(times, _HORIZON_AMONG_TIMES, weights=weights, method="inverted_cdf")
     return float(roundest(np.array([min(low, 0.75 * high)]), np.array([high]), Kind.NUMBER)[0][0])
-
-
-def _round_up(time: float) -> float:
-    """To three digits, since the longest follow-up is one case's own."""
-    rounded = float(f"{time:.3g}")
-    step = 10.0 ** (math.floor(math.log10(time)) - 2)
-    return rounded if rounded >= time else float(f"{rounded + step:.3g}")
