@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steelyard.errors import InputError
-from steelyard.io._arrays import Array, as_mask, extract, holds_any, matching, try_cast
+from steelyard.io._arrays import Array, extract, holds_any, matching, try_cast
 from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, Cells, lazy
 from steelyard.io.options import option
 from steelyard.tables.dates import ISO_DATE
@@ -169,7 +169,7 @@ class Calendar:
         hour = np.where(self._is("half", ".m"), hour % 12 + 12 * self._is("half", "pm"), hour)
         zone = self._number("zone_hours") * 60 + self._number("zone")
         minutes = hour * 60 + self._number("minute")
-        minutes += np.where(as_mask(pc.equal(self._parts["zone_sign"], "-")), zone, -zone)
+        minutes += np.where(self._is("zone_sign", "-"), zone, -zone)
         return np.round((minutes * 60 + self._number("seconds")) * 1e6).astype("timedelta64[us]")
 
 
@@ -186,8 +186,7 @@ class DateFormat:
     disputed: str = ""
     first_year: int = 0  # see `Notation`
 
-    def apply(self, cells: Cells, calendar: Calendar | None = None) -> np.ndarray:
-        calendar = calendar or Calendar(cells)
+    def apply(self, cells: Cells, calendar: Calendar) -> np.ndarray:
         if calendar.plain is not None:
             return np.array(calendar.plain)
         is_missing = cells.marked_missing(MEASUREMENT_MISSING_MARKERS)

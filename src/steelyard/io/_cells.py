@@ -112,8 +112,8 @@ class Cells:
 
     def per_row(self, distinct: np.ndarray | pa.Array, is_missing: np.ndarray) -> Array:
         """A value for each row, from one for each distinct text."""
-        if is_missing.any():
-            self.remark_marked(is_missing & ~self.among([""]))
+        if is_missing.any() and (marked := is_missing & ~self.among([""])).any():
+            self.remark_missing(self.pick(marked, 6), int(self.counts[marked].sum()))
         values = pa.array(distinct) if isinstance(distinct, np.ndarray) else distinct
         if not is_missing.any() and values.equals(self.typed):
             return self.rows
@@ -125,10 +125,6 @@ class Cells:
 
     def remark(self, code: str, **facts: Any) -> None:
         self.remarks.append(Note(code, columns=[self.name], **facts))
-
-    def remark_marked(self, marked: np.ndarray) -> None:
-        if marked.any():
-            self.remark_missing(self.pick(marked, 6), int(self.counts[marked].sum()))
 
     def remark_missing(self, markers: Iterable[str], n_cells: int) -> None:
         self.remark("read_as_missing", examples=markers, cells=n_cells)
@@ -148,6 +144,6 @@ class Cells:
         return " If the row is a note under the table, set --skip-footer." * int(is_last)
 
 
-def notify_remarks(columns: Iterable[Cells]) -> None:
+def notify_remarks(remarks: Iterable[Note]) -> None:
     """One notice for each kind of remark, however many columns it concerns."""
-    relay(merge_notes((note for cells in columns for note in cells.remarks), across_columns=True))
+    relay(merge_notes(remarks, across_columns=True))

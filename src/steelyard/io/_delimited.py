@@ -36,18 +36,16 @@ class DelimitedText:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
         self._path = path
         text, start = _read_top(path, top_rows(options))
-        hint = _SEPARATOR_LINE.match(text)
-        if hint:
+        if hint := _SEPARATOR_LINE.match(text):
             text, start = text[hint.end() :], start + len(hint[0].encode())
         self.separator = choose_separator(text, options.separator or (hint and hint[1]))
         between = re.escape(self.separator)
         self._padded_quotes = bool(re.search(rf'{between} +"[^"]|[^"]" +({between}|\r|\n)', text))
-        rows, ends = self._split_top(text, top_rows(options))
+        rows, starts = self._split_top(text, top_rows(options))
         if options.header_row != 0 and self._has_row_names(rows, text):
             rows[0].insert(0, "")
         self.layout = layout = find_layout(rows, options)
-        ends = [0, *ends]
-        self._start = start + len(text[: ends[min(layout.first_row, len(rows))]].encode())
+        self._start = start + len(text[: starts[min(layout.first_row, len(rows))]].encode())
         self._names, self._n_named = layout.names, len(layout.names)
         lengths = Counter(len(row) for row in rows[layout.first_row :] if row)
         self._width = max([self._n_named, *(length for length, _ in lengths.most_common(1))])
@@ -77,14 +75,14 @@ class DelimitedText:
         )
 
     def _split_top(self, text: str, n_rows: int) -> tuple[list[list[str]], list[int]]:
-        lines, rows, ends = io.StringIO(text, newline=""), [], []
+        lines, rows, starts = io.StringIO(text, newline=""), [], [0]
         try:
             for row in islice(self._reader(lines, strict=False), n_rows):
                 rows.append(row)
-                ends.append(lines.tell())
+                starts.append(lines.tell())
         except csv.Error:
             raise _unclosed(f"Row {len(rows) + 1:,}") from None
-        return rows, ends
+        return rows, starts
 
     def batches(self, whole: bool) -> Iterator[pa.Table]:
         n_read = 0
@@ -97,8 +95,9 @@ class DelimitedText:
                 return
             except pa.ArrowInvalid:
                 pass  # Python takes over at the first irregular batch, and can say what is wrong.
-        rows = islice(self._ragged_rows(), n_read, None)
-        yield from _regroup(self._ragged_blocks(rows), whole)
+        rows = self._fitted(islice(self._numbered_rows(), n_read, None))
+        blocks = iter(lambda: list(islice(rows, max(1, _BATCH_CELLS // 20 // self._n_named))), [])
+        yield from _regroup(map(self._as_table, blocks), whole)
 
     def _regular_batches(self, whole: bool) -> Iterator[pa.Table]:
         labels = [str(position) for position in range(self._width)]
@@ -130,46 +129,45 @@ class DelimitedText:
             if pc.max(pc.count_substring(broken, self.separator)).as_py() >= self._width - 1:
                 raise pa.ArrowInvalid("a cell that may hold rows")
 
-    def _ragged_rows(self) -> Iterator[list[str]]:
-        n_rows = 0
+    def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        number = 0
         with self._path.open("rb") as file:
             file.seek(self._start)
             lines = io.TextIOWrapper(file, encoding="utf-8", newline="")
             try:
                 rows = self._reader(lines, strict=not self._padded_quotes)
                 for row in filter(None, rows) if self._width > 1 else _lone_cells(rows):
-                    n_rows += 1
-                    yield row if len(row) == self._n_named else self._fit_row(row, n_rows)
+                    yield (number := number + 1), row
             except csv.Error:
-                raise _unclosed(f"Data row {n_rows + 1:,}") from None
+                raise _unclosed(f"Data row {number + 1:,}") from None
             except UnicodeError:
                 raise wrong_encoding("UTF-8") from None
 
-    def _fit_row(self, row: list[str], number: int) -> list[str]:
-        if any(cell.strip() for cell in row[self._n_named :]) and not row[0].startswith("#"):
-            raise InputError(
-                f"Data row {number:,} has {len(row):,} cells, but the header has "
-                f"{self._n_named:,}: {listing([self.separator.join(row)])}. Put quotes around a "
-                f"cell that holds {self.separator!r}, or set {option('separator')}."
-            )
-        return row
-
-    def _ragged_blocks(self, rows: Iterator[list[str]]) -> Iterator[pa.Table]:
+    def _fitted(self, rows: Iterable[tuple[int, list[str]]]) -> Iterator[list[str]]:
+        """Each row with as many cells as the header. Comments and blank lines are no rows."""
         width, short, n_comments = self._n_named, [], 0
-        while block := list(islice(rows, max(1, _BATCH_CELLS // 20 // width))):
-            kept = [row for row in block if len(row) == width or not row[0].startswith("#")]
-            n_comments += len(block) - len(kept)
-            kept = [row for row in kept if len(row) > 1 or width == 1 or row[0].strip()]
-            short += [self.separator.join(row)[:61] for row in kept if len(row) < width]
-            cells = pa.array([c or None for row in kept for c in _padded(row, width)], pa.string())
-            columns = [
-                cells.take(pa.array(range(n, len(cells), width), "int64")) for n in range(width)
-            ]
-            yield pa.table(columns, names=self._names)
+        for number, row in rows:
+            if len(row) == width:
+                yield row
+            elif row[0].startswith("#"):
+                n_comments += 1
+            elif any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"Data row {number:,} has {len(row):,} cells, but the header has {width:,}: "
+                    f"{listing([self.separator.join(row)])}. Put quotes around a cell that holds "
+                    f"{self.separator!r}, or set {option('separator')}."
+                )
+            elif len(row) > 1 or row[0].strip():
+                short += [self.separator.join(row)[:61]] * (len(row) < width)
+                yield (row + [""] * width)[:width]
         if n_comments:
             notify("comments", rows=n_comments)
         if short:
             notify("short_rows", rows=len(short), examples=short[:2])
+
+    def _as_table(self, rows: list[list[str]]) -> pa.Table:
+        columns = ([cell or None for cell in cells] for cells in zip(*rows, strict=True))
+        return pa.table([pa.array(cells, pa.string()) for cells in columns], names=self._names)
 
 
 def _lone_cells(rows: Iterable[list[str]]) -> Iterator[list[str]]:
@@ -180,10 +178,6 @@ def _lone_cells(rows: Iterable[list[str]]) -> Iterator[list[str]]:
             yield from [[""]] * n_empty
             yield row
         n_empty = 0 if row else n_empty + 1
-
-
-def _padded(row: list[str], width: int) -> list[str]:
-    return row if len(row) == width else (row + [""] * width)[:width]
 
 
 def _regroup(blocks: Iterable[pa.Table], whole: bool) -> Iterator[pa.Table]:

@@ -128,8 +128,7 @@ class NumberFormat:
     percent: str | None = None  # the unit in which to give percentages, once the user has spoken
     fractions: bool = False  # whether a bare 0.85 is 85%
 
-    def apply(self, cells: Cells, numerals: Numerals | None = None) -> np.ndarray:
-        numerals = numerals or Numerals(cells)
+    def apply(self, cells: Cells, numerals: Numerals) -> np.ndarray:
         if numerals.plain and not self._accepts(numerals.plain):
             numerals = Numerals(cells, quick=False)
         if plain := numerals.plain:
@@ -226,10 +225,8 @@ class NumberFormat:
 def blank_codes(cells: Cells, values: np.ndarray) -> np.ndarray:
     """Blank the user's codes for a gap, and point out a number that looks like one."""
     kind = np.float32 if values.dtype == np.float32 else np.float64
-    if (
-        cells.missing
-        and (coded := np.isin(values, np.array(_code_values(cells.missing), kind))).any()
-    ):
+    codes = np.array(_code_values(cells.missing), kind)
+    if len(codes) and (coded := np.isin(values, codes)).any():
         cells.remark_missing([f"{v:g}" for v in np.unique(values[coded])], int(coded.sum()))
         values = np.where(coded, np.nan, values)
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ():

@@ -2,9 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -30,60 +28,34 @@ class Plain:
 def read_plain(cells: Cells) -> Plain | None:
     """The column, if it has only bare numbers with one decimal mark, and gap markers."""
     rows, markers = cells.rows, MEASUREMENT_MISSING_MARKERS.union(["", *cells.missing])
-    is_short = len(rows) <= 2 * _PROBE
-    probe = pa.concat_arrays(
-        rows.chunks if is_short else rows[:_PROBE].chunks + rows[-_PROBE:].chunks
-    )
-    is_padded = holds_any(probe, " ")
-    probe = pc.ascii_trim_whitespace(probe) if is_padded else probe
-    found: Counter[str] = Counter()
-    bare = _blank_markers(probe, markers, found)
+    probe = pa.concat_arrays(rows[:_PROBE].chunks + rows[_PROBE:][-_PROBE:].chunks)
+    trim = pc.ascii_trim_whitespace if holds_any(probe, " ") else lambda texts: texts
+    probed, found = Counter[str](), Counter[str]()
+    bare = _blank_markers(trim(probe), markers, probed)
     mark = next((mark for mark in ".," if holds_any(bare, mark)), None)
-    if (numbers := _cast(bare, mark)) is None:
+    if _cast(bare, mark) is None:
         return None
-    is_sure = mark is None or _is_surely_decimal(bare)
-    if (mark == "," and not is_sure) or (mark and has_codes(bare)):
+    is_sure = mark is None or any(_SURELY_DECIMAL.fullmatch(text.as_py() or "") for text in bare)
+    if (mark == "," and not is_sure) or (mark and _has_codes(bare)):
         return None
-    values: np.ndarray | None = np.array(numbers)
-    if not is_short:
-        chunks = map(pc.ascii_trim_whitespace, rows.chunks) if is_padded else rows.chunks
-        has_markers, found = bool(found), Counter()
-        blank = partial(_blank_markers, markers=markers, found=found)
-        values = _convert(chunks, len(rows), mark, blank, has_markers)
-    del found[""]
-    return None if values is None else Plain(values, mark, found, is_sure)
-
-
-def _convert(
-    chunks: Iterable[pa.StringArray],
-    n_rows: int,
-    mark: str | None,
-    blank_markers: Callable[[pa.StringArray], pa.StringArray],
-    has_markers: bool,
-) -> np.ndarray | None:
-    """Chunk by chunk, so that the work stays in the processor's cache."""
     # Arrow's memory has just been used for parsing. New pages would have to be mapped first.
-    values = np.frombuffer(pa.allocate_buffer(8 * n_rows), np.float64 if mark else np.int64)
+    values = np.frombuffer(pa.allocate_buffer(8 * len(rows)), np.float64 if mark else np.int64)
     start = 0
-    for chunk in chunks:
+    for chunk in map(trim, rows.chunks):  # so that the work stays in the processor's cache
         # Arrow is slow to fail, so once a marker has turned up, markers go first.
-        numbers = None if has_markers else _cast(chunk, mark)
+        numbers = None if probed or found else _cast(chunk, mark)
         if numbers is None or (mark and pc.any(pc.is_nan(numbers)).as_py()):
-            has_markers, numbers = True, _cast(blank_markers(chunk), mark)
+            numbers = _cast(_blank_markers(chunk, markers, found), mark)
         if numbers is None:
             return None
         if numbers.null_count:
             values = values.astype(np.float64, copy=False)
         values[start : (start := start + len(chunk))] = numbers.to_numpy(zero_copy_only=False)
-    return values
+    del found[""]
+    return Plain(values, mark, found, is_sure)
 
 
-def _is_surely_decimal(texts: pa.StringArray) -> bool:
-    """The first cell that settles it is seldom far down."""
-    return any(_SURELY_DECIMAL.fullmatch(text.as_py() or "") for text in texts)
-
-
-def has_codes(texts: pa.StringArray) -> bool:
+def _has_codes(texts: pa.StringArray) -> bool:
     """Whether reading the cells as numbers would lose leading zeros or last digits."""
     if not len(data := np.frombuffer(text_bytes(texts), np.uint8)):
         return False
@@ -115,11 +87,8 @@ def _blank_markers(
         return pa.nulls(len(texts), pa.string())
     offsets = _offsets(texts)
     is_odd = data.take(offsets[1:] - (offsets[0] + 1)) - np.uint8(ord("0")) > 9
-    if not (is_odd := is_odd | (offsets[1:] == offsets[:-1])).any():
-        return texts
     valid = as_mask(texts.is_valid())
-    if not len(odd := np.flatnonzero(valid & is_odd)):
-        return texts
+    odd = np.flatnonzero(valid & (is_odd | (offsets[1:] == offsets[:-1])))
     if not len(marked := odd[is_among(texts.take(odd), markers)]):
         return texts
     tally = texts.take(marked).value_counts()
@@ -138,4 +107,4 @@ def _cast(texts: pa.StringArray, mark: str | None) -> pa.Array | None:
         numbers = texts.cast(pa.float64() if mark else pa.int64())
     except pa.ArrowInvalid:
         return None
-    return None if mark is None and has_codes(texts) else numbers
+    return None if mark is None and _has_codes(texts) else numbers

@@ -29,7 +29,7 @@ def trim_batches(
     With `keep_cases`, a row stays if it could be a case to score.
     """
     keep_blank_rows = keep_cases and not has_title  # under a title, they are part of the design
-    names: list[str | None] = []
+    names: list[str] = []
     for batch in _without_footer(batches, skip_footer, keep_blank_rows, keep_cases):
         names = names or _name_columns(batch)
         batch = _drop(batch, _repeated_headers(batch), "repeated_headers")
@@ -41,8 +41,8 @@ def trim_batches(
 
 
 def _is_blank(values: Array, name: str = "") -> np.ndarray:
-    blank = as_mask(values.is_null())
-    return blank | as_mask(pc.utf8_is_space(values)) if values.type == pa.string() else blank
+    is_typed = values.type == pa.string()
+    return as_mask(pc.utf8_is_space(values).fill_null(True) if is_typed else values.is_null())
 
 
 def _rows_where(batch: pa.Table, test: Callable[[Array, str], np.ndarray]) -> np.ndarray:
@@ -74,9 +74,9 @@ def _drop(batch: pa.Table, rows: np.ndarray, code: str) -> pa.Table:
     return batch.filter(np.isin(np.arange(len(batch)), rows, invert=True))
 
 
-def _name_columns(batch: pa.Table) -> list[str | None]:
-    """A name for each column, or `None` for one that has neither a name nor values."""
-    names: list[str | None] = [name or None for name in batch.column_names]
+def _name_columns(batch: pa.Table) -> list[str]:
+    """A name for each column, or "" for one that has neither a name nor values."""
+    names = batch.column_names
     unnamed = [n for n, name in enumerate(names) if not (name or _is_blank(batch[n]).all())]
     for position in unnamed:
         name = f"column {position + 1}"
@@ -88,11 +88,11 @@ def _name_columns(batch: pa.Table) -> list[str | None]:
     return names
 
 
-def _keep_named(batch: pa.Table, names: list[str | None]) -> pa.Table:
-    if names == batch.column_names:
+def _keep_named(batch: pa.Table, names: list[str]) -> pa.Table:
+    if all(names) and names == batch.column_names:
         return batch
     for position, name in enumerate(names):
-        if name is None and not _is_blank(batch[position]).all():
+        if not name and not _is_blank(batch[position]).all():
             raise InputError(f"Column {position + 1} has values far down, but no name. Add one.")
     named = {name: batch[position] for position, name in enumerate(names) if name}
     return pa.table(named, metadata=batch.schema.metadata)

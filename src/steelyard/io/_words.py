@@ -1,7 +1,7 @@
 """Columns of text: which cells are gaps, and which spellings are one level."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from string import capwords
@@ -132,14 +132,13 @@ def _markers_among(levels: pa.Array) -> frozenset[str]:
 def _find_slips(cells: Cells, filled: np.ndarray) -> dict[str, str]:
     texts = cells.texts.filter(filled)
     forms = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), ".")
-    forms = (
-        pc.binary_join(pc.utf8_split_whitespace(forms), " ").dictionary_encode().indices.to_numpy()
-    )
-    shared = np.bincount(forms)[forms] > 1
-    alike: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    forms = pc.binary_join(pc.utf8_split_whitespace(forms), " ")
+    codes = forms.dictionary_encode().indices.to_numpy()
+    shared = np.bincount(codes)[codes] > 1
+    alike: dict[int, Counter[str]] = defaultdict(Counter)
     counts = cells.counts[filled][shared]
-    for form, text, n in zip(forms[shared], texts.filter(shared).to_pylist(), counts, strict=True):
-        alike[form][text] += n
+    for code, text, n in zip(codes[shared], texts.filter(shared).to_pylist(), counts, strict=True):
+        alike[code][text] += n
     slips: dict[str, str] = {}
     for spellings in alike.values():
         level, *others = sorted(spellings, key=lambda text: (spellings[text], text), reverse=True)

@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,12 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
-    MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
 
-from steelyard.errors import InputError, match_name, notify
-from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, Cells, notify_remarks
+from steelyard.errors import InputError, Note, match_name, notify
+from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, notify_remarks
 from steelyard.io._extents import Range, check_extents
 from steelyard.io._layout import Layout, find_layout, top_rows
 from steelyard.io.options import ReadOptions
@@ -29,12 +29,6 @@ from steelyard.tables.attributes import pack_notations
 from steelyard.tables.kinds import level_text
 from steelyard.tables.notation import Notation
 
-_ARROW_TYPES: list[tuple[set[type], pa.DataType]] = [
-    ({float, int}, pa.float64()),
-    ({bool}, pa.bool_()),
-    ({date}, pa.date32()),
-    ({datetime}, pa.timestamp("us")),
-]
 _PERCENT_STYLES = {
     "xl/styles.xml": rb'(?s)cellXfs .*numFmtId="(9|10)"|formatCode="[^"]*[0#?. ]%',
     "content.xml": rb'value-type="percentage"',
@@ -43,15 +37,20 @@ _PERCENT_STYLES = {
 
 def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
     merged_in_ods = check_extents(path)
-    sheet = _choose_sheet(_open_book(path), options.sheet)
+    sheet = _choose_sheet(_open_book(path), options.sheet, is_ods=bool(merged_in_ods))
     rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True) if sheet.height else []
-    top = [list(map(level_text, _without_errors(row))) for row in rows[: top_rows(options)]]
+    top = rows[: top_rows(options)]
+    top = [["" if type(cell) is CellError else level_text(cell) for cell in row] for row in top]
     layout = find_layout(top, options)
     merged = merged_in_ods[sheet.name] if merged_in_ods else sheet.merged_cell_ranges
-    _fill_merged_cells(merged or (), rows, layout.first_row)
+    _fill_merged_cells(merged, rows, layout.first_row)
     columns = list(zip(*rows[layout.first_row :], strict=True)) or [()] * len(layout.names)
-    arrays = [_as_array(_without_errors(cells)) for cells in columns]
-    notify_remarks(map(_remark_errors, layout.names, arrays, columns))
+    arrays = list(map(_as_array, columns))
+    notify_remarks(
+        Note("read_as_missing", columns=[name], examples=errors, cells=len(errors))
+        for name, values, cells in zip(layout.names, arrays, columns, strict=True)
+        if values.null_count and (errors := [c.value for c in cells if type(c) is CellError])
+    )
     notations = dict.fromkeys(layout.names, Notation(fractions=_may_show_percentages(path)))
     return pa.table(arrays, names=layout.names, metadata=pack_notations(notations)), layout
 
@@ -81,28 +80,16 @@ def _may_show_percentages(path: Path) -> bool:
         return any(re.search(_PERCENT_STYLES[name], archive.read(name)) for name in names)
 
 
-def _without_errors(cells: Sequence[Any]) -> Sequence[Any]:
-    if CellError not in map(type, cells):
-        return cells
-    return ["" if type(cell) is CellError else cell for cell in cells]
-
-
-def _remark_errors(name: str, values: pa.Array, cells: Sequence[Any]) -> Cells:
-    column = Cells(name, values)
-    if values.null_count and (errors := [c.value for c in cells if type(c) is CellError]):
-        column.remark_missing(dict.fromkeys(errors), len(errors))
-    return column
-
-
-def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, is_ods: bool) -> CalamineSheet:
+    load = partial(book.get_sheet_by_name, load_merged_cells=not is_ods)
     about = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in about]
     if wanted is not None:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
         name = wanted if wanted in names else by_number.get(str(wanted), str(wanted))
-        return _load_sheet(book, match_name(str(name), names, "sheet"))
+        return load(match_name(str(name), names, "sheet"))
     visible = [sheet.name for sheet in about if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = [sheet for name in visible if (sheet := _load_sheet(book, name)).height]
+    sheets = [sheet for sheet in map(load, visible) if sheet.height]
     if not sheets:
         raise InputError("The workbook is empty.")
     # Notes and codebooks are far smaller than the data that they describe.
@@ -111,13 +98,6 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> CalamineS
     if others := [sheet.name for sheet in sheets if sheet is not chosen]:
         notify("sheet", levels=[chosen.name], examples=others)
     return chosen
-
-
-def _load_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:  # ods
-        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _fill_merged_cells(merged: Sequence[Range], rows: list[list[Any]], first_row: int) -> None:
@@ -136,20 +116,19 @@ def _fill_merged_cells(merged: Sequence[Range], rows: list[list[Any]], first_row
 
 def _as_array(cells: Sequence[Any]) -> pa.Array:
     """A column of one type keeps it. A mixed one becomes text, to be read like CSV."""
-    values = [None if cell == "" else cell for cell in cells]
+    values = [None if cell == "" or type(cell) is CellError else cell for cell in cells]
     types = set(map(type, values)) - {type(None)}
     if types & {time, timedelta}:  # as text they would be levels, so markers are blanked here
         spans = [None if v in MEASUREMENT_MISSING_MARKERS else _as_span(v) for v in values]
         if set(map(type, spans)) <= {timedelta, type(None)}:
             return pa.array(spans, pa.duration("us"))
-    kind = next((kind for allowed, kind in _ARROW_TYPES if types and types <= allowed), None)
-    if kind is None:
-        texts = values if types <= {str} else [v if v is None else _as_text(v) for v in values]
-        return pa.array(texts, pa.string())
-    array = pa.array(values, kind)
-    if kind == pa.float64() and all(v is None or (v % 1 == 0 and abs(v) < 2**53) for v in values):
-        return array.cast(pa.int64())
-    return array
+    if types and types <= {float, int}:
+        numbers = pa.array(values, pa.float64())
+        are_whole = all(v is None or (v % 1 == 0 and abs(v) < 2**53) for v in values)
+        return numbers.cast(pa.int64()) if are_whole else numbers
+    if len(types) == 1:
+        return pa.array(values)
+    return pa.array([v if v is None else _as_text(v) for v in values], pa.string())
 
 
 def _as_span(cell: Any) -> Any:

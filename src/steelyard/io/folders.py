@@ -111,9 +111,8 @@ class Folder:
         for piece in self.pieces:
             with naming(piece), open_file(piece.path, self.options, self.keep_blank_rows) as one:
                 for batch in filter(len, one.read(False)):
-                    return replace(
-                        self, schema=_with_keys(batch, piece).schema, separator=one.separator
-                    )
+                    schema = _with_keys(batch, piece).schema
+                    return replace(self, schema=schema, separator=one.separator)
         raise InputError("The files have headers, but no rows of data.")
 
     def as_source(self) -> Source:

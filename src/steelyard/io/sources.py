@@ -2,11 +2,11 @@
 
 import gzip
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -46,19 +46,14 @@ class Source:
     separator: str = ""
 
     def whole(self) -> pa.Table:
-        return pa.concat_tables(self._checked(self.read(True)))
+        return pa.concat_tables(self.batches(whole=True))
 
-    def batches(self) -> Iterator[pa.Table]:
+    def batches(self, whole: bool = False) -> Iterator[pa.Table]:
         """One or more batches, none empty. Each call starts from the top."""
-        return self._checked(self.read(False))
-
-    @staticmethod
-    def _checked(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        n_batches = 0
-        for batch in filter(len, batches):
-            n_batches += 1
+        batch = None
+        for batch in filter(len, self.read(whole)):
             yield batch
-        if not n_batches:
+        if batch is None:
             raise InputError("The file has a header, but no rows of data.")
 
 
@@ -79,7 +74,7 @@ def _open_stored(path: Path, options: ReadOptions, is_dta: bool) -> Source | Non
     """A file that a program wrote, with nothing in it but the table."""
     start = _first_bytes(path)
     if is_parquet(path):
-        return Source(lambda whole: parquet_batches(path, whole))
+        return Source(partial(parquet_batches, path))
     if found := next((kind for sign, kind in _SIGNATURES.items() if re.match(sign, start)), None):
         with _damage_named(found[0]):
             table = read_package(path, *found, options.encoding)
@@ -187,23 +182,16 @@ def _first_bytes(path: Path) -> bytes:
 
 def _as_plain_file(source: Readable, folder: Path) -> Path:
     """A file that can be read twice: streams and compressed files are copied into `folder`."""
-    if hasattr(source, "read"):
-        path = _spool(source, folder / "stream")
-    elif source == "-":
-        path = _spool(sys.stdin.buffer, folder / "stream")
+    if hasattr(source, "read") or source == "-":
+        path = _spool(sys.stdin.buffer if source == "-" else source, folder / "stream")
     elif not (path := Path(source).expanduser()).exists():
         raise InputError(f"There is no file {path}.")
     elif not path.is_file():
         with path.open("rb") as pipe:
             path = _spool(pipe, folder / "stream")
     if _first_bytes(path).startswith(b"\x1f\x8b"):
-        with (
-            _damage_named("gzip"),
-            gzip.open(path) as packed,
-            (folder / "unpacked").open("wb") as copy,
-        ):
-            shutil.copyfileobj(packed, copy)
-        return folder / "unpacked"
+        with _damage_named("gzip"), gzip.open(path) as packed:
+            return _spool(packed, folder / "unpacked")
     return path
 
 

@@ -89,12 +89,10 @@ def _find_target(request: Request, names: Sequence[str]) -> str | None:
 
 def whole_labels(labels: pd.Series) -> pd.Series:
     """A gap must not turn the label 1 into 1.0."""
-    if labels.dtype.kind == "f" and labels.hasnans:
-        known = labels.dropna()
-        return (
-            labels.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else labels
-        )
-    return labels
+    if labels.dtype.kind != "f" or not labels.hasnans:
+        return labels
+    known = labels.dropna()
+    return labels.astype("Int64") if ((known % 1 == 0) & (known.abs() < 2**53)).all() else labels
 
 
 def _survey(
@@ -159,7 +157,10 @@ def _declared_formats(
 def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: int) -> pd.DataFrame:
     wanted = [surveys[name] for name in formats]
     arrays = _each(lambda survey: survey.apply(formats[survey.cells.name]), wanted)
-    notify_remarks(survey.cells for survey in wanted)
+    notify_remarks(note for survey in wanted for note in survey.cells.remarks)
+    for survey, values in zip(wanted, arrays, strict=True):
+        if survey.cells.notation.fractions and values.dtype.kind not in "iuf":
+            survey.cells.note(fractions=False)
     columns = dict(zip(formats, arrays, strict=True))
     # A copy joins the columns into blocks, without which pandas is slow on a wide frame.
     copy = len(columns) > _MOST_SEPARATE_BLOCKS
@@ -171,7 +172,7 @@ def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: in
         if (missing := surveys[name].cells.missing + _blanked_labels(surveys[name], values))
     }
     attach_codes(frame, codes)
-    frame.attrs |= pack_notations({n: _notation(surveys[n].cells, columns[n]) for n in columns})
+    frame.attrs |= pack_notations({name: surveys[name].cells.notation for name in columns})
     return frame
 
 
@@ -179,9 +180,3 @@ def _blanked_labels(survey: Survey, values: Any) -> tuple[str, ...]:
     """A label such as N/A is read as missing, so its bare code must be too."""
     labels = () if values.dtype.kind in "iuf" else survey.cells.notation.labels
     return tuple(label for _, label in labels if label in MISSING_MARKERS)
-
-
-def _notation(cells: Cells, values: Any) -> Notation:
-    if cells.notation.fractions and values.dtype.kind not in "iuf":
-        cells.note(fractions=False)
-    return cells.notation

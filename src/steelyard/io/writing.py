@@ -26,7 +26,7 @@ _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*([=+\-@]+|[+\-][\d\s.,'%$€£\x{a0}\x{202f}]*([eE][+\-]?\d+)?)\s*$"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL, _SHEET_NAME = 1_048_576, 16_384, 32_767, 31
-_SHEET_DIGITS = 15
+_SHEET_NUMBERS = {int: 10**15, float: float("inf")}  # a sheet keeps 15 digits
 
 
 def check_format(path: PathLike | None) -> None:
@@ -106,8 +106,7 @@ def _write_parquet(tables: Iterator[pa.Table], path: Path) -> None:
 def _print_csv(tables: Iterator[pa.Table]) -> None:
     sys.stdout.flush()
     guard = _hide_controls if sys.stdout.isatty() else _mention_formulas
-    for block in _csv_blocks(tables, ",", guard):
-        sys.stdout.buffer.write(block)
+    sys.stdout.buffer.writelines(_csv_blocks(tables, ",", guard))
     sys.stdout.buffer.flush()
 
 
@@ -202,7 +201,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, styles: dict[type,
         return
     if isinstance(cell, bool):
         sheet.write_boolean(row, column, cell)
-    elif isinstance(cell, int | float) and _fits_sheet(cell):
+    elif type(cell) in _SHEET_NUMBERS and abs(cell) < _SHEET_NUMBERS[type(cell)]:
         sheet.write_number(row, column, cell)
     elif isinstance(cell, timedelta):
         sheet.write_number(row, column, cell / timedelta(days=1), styles[timedelta])
@@ -210,10 +209,6 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, styles: dict[type,
         sheet.write_datetime(row, column, cell, styles.get(type(cell), styles[datetime]))
     else:
         _write_text(sheet, row, column, str(cell))
-
-
-def _fits_sheet(number: float) -> bool:
-    return abs(number) < (10**_SHEET_DIGITS if isinstance(number, int) else float("inf"))
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
