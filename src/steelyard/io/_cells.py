@@ -52,6 +52,11 @@ class Cells:
     first_row: int = 0  # the number of rows in earlier batches
     notation: Notation = field(default_factory=Notation)
     remarks: list[Note] = field(default_factory=list)
+    stacked: tuple[str, ...] = ()  # the columns, if `values` are several of them end to end
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.stacked or (self.name,)
 
     @lazy
     def rows(self) -> pa.ChunkedArray:
@@ -124,7 +129,7 @@ class Cells:
         self.notation = replace(self.notation, **shown)
 
     def remark(self, code: str, **facts: Any) -> None:
-        self.remarks.append(Note(code, columns=[self.name], **facts))
+        self.remarks.append(Note(code, **{"columns": self.names} | facts))
 
     def remark_missing(self, markers: Iterable[str], n_cells: int) -> None:
         self.remark("read_as_missing", examples=markers, cells=n_cells)

@@ -39,8 +39,8 @@ class DelimitedText:
         if hint := _SEPARATOR_LINE.match(text):
             text, start = text[hint.end() :], start + len(hint[0].encode())
         self.separator = choose_separator(text, options.separator or (hint and hint[1]))
-        between = re.escape(self.separator)
-        self._padded_quotes = bool(re.search(rf'{between} +"[^"]|[^"]" +({between}|\r|\n)', text))
+        padded = r'{0} +"[^"]|[^"]" +({0}|\r|\n)'.format(re.escape(self.separator))
+        self._padded_quotes = (' "' in text or '" ' in text) and bool(re.search(padded, text))
         rows, starts = self._split_top(text, top_rows(options))
         if options.header_row != 0 and self._has_row_names(rows, text):
             rows[0].insert(0, "")
@@ -89,9 +89,8 @@ class DelimitedText:
         if not self._padded_quotes and self.separator != " " and self._width > 1:
             try:
                 for batch in self._regular_batches(whole):
-                    self._check_regular(batch)
-                    n_read += len(batch)
-                    yield pa.table(batch.columns[: self._n_named], names=self._names)
+                    n_read += len(batch := self._checked(batch))
+                    yield batch
                 return
             except pa.ArrowInvalid:
                 pass  # Python takes over at the first irregular batch, and can say what is wrong.
@@ -100,7 +99,7 @@ class DelimitedText:
         yield from _regroup(map(self._as_table, blocks), whole)
 
     def _regular_batches(self, whole: bool) -> Iterator[pa.Table]:
-        labels = [str(position) for position in range(self._width)]
+        labels = self._names + [""] * (self._width - self._n_named)
         least = 2 * _BLOCK_BYTES if whole else _BLOCK_BYTES
         block_size = min(max(least, self._width * 20_000), 4 * MAX_LINE_BYTES)
         settings = (
@@ -120,14 +119,16 @@ class DelimitedText:
                 with pa.csv.open_csv(file, *settings) as blocks:
                     yield from _regroup((pa.table(block) for block in blocks), whole)
 
-    def _check_regular(self, batch: pa.Table) -> None:
-        if any(values.null_count < len(batch) for values in batch.columns[self._n_named :]):
+    def _checked(self, batch: pa.Table) -> pa.Table:
+        if any(batch[n].null_count < len(batch) for n in range(self._n_named, self._width)):
             raise pa.ArrowInvalid("values beyond the header")
         # Arrow lets an unclosed quote swallow the rows that follow.
-        for values in (v for v in batch.columns if self._has_quotes and holds_any(v, "\n\r")):
+        quoted = batch.columns if self._has_quotes else []
+        for values in (v for v in quoted if holds_any(v, "\n\r")):
             broken = values.filter(pc.match_substring_regex(values, r"[\n\r]"))
             if pc.max(pc.count_substring(broken, self.separator)).as_py() >= self._width - 1:
                 raise pa.ArrowInvalid("a cell that may hold rows")
+        return batch.select(range(self._n_named))
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
         number = 0

@@ -1,6 +1,6 @@
 """Deciding each column's format. A format is a small value that can be applied to any batch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -152,7 +152,7 @@ class Survey:
 class Conventions:
     """How a file writes numbers and dates, for columns that do not show it themselves."""
 
-    def __init__(self, surveys: Sequence[Survey], options: ReadOptions, separator: str) -> None:
+    def __init__(self, surveys: Collection[Survey], options: ReadOptions, separator: str) -> None:
         self._options, self._separator = options, separator
         self._marks = {m for s in surveys if s.kind is Kind.NUMBER for m in s.numerals.marks}
         self._orders = {o for s in surveys if s.kind is Kind.DATE for o in s.calendar.orders}

@@ -18,6 +18,7 @@ TOP_ROWS = 100
 _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d\s.,:/'-]*([eE][+-]?\d+)?\s?[%)€]?")
 # Data, even if carelessly typed, as "<5" or "about 8" are. Units such as 10^9/L or m2 are not.
 _QUANTITY = re.compile(r"(?!.*[=^*×])(.*[^\w/])?\d[^/]*|\d+/\d.*", re.DOTALL)
+_NAME_DRESS = re.compile(r"\s*\n\s*|^'([^']+)'$|^'(?=[=+@-])")
 _SAMPLED_COLUMNS = 200
 _LONGEST_QUANTITY = 24
 _MOST_SUBHEADERS = 4
@@ -54,7 +55,7 @@ def find_layout(top: Rows, options: ReadOptions) -> Layout:
     if skipped is None:
         skipped = _count_subheaders(rows[header], rows[header + 1 :], is_stacked, options)
     under = [cell.strip() for row in top[header + 1 :][: min(skipped, 1)] for cell in row]
-    names = tidy_names(_spread_names(top[header], under))
+    names = tidy_names(_spread_names(top[header], under) if under else top[header])
     return Layout(names, header + 1 + skipped, header > 0, under)
 
 
@@ -64,7 +65,7 @@ def top_rows(options: ReadOptions) -> int:
 
 def tidy_names(cells: Sequence[str]) -> list[str]:
     """Each of a repeated name is numbered, so that none is taken for the only one."""
-    texts = (re.sub(r"\s*\n\s*|^'([^']+)'$|^'(?=[=+@-])", _inner, c.strip()) for c in cells)
+    texts = (_NAME_DRESS.sub(_inner, cell.strip()) for cell in cells)
     names = [normalize("NFC", text).strip() for text in texts]
     counts, last = Counter(names), Counter[str]()
     for position, name in enumerate(names):

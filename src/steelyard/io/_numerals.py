@@ -229,12 +229,12 @@ def blank_codes(cells: Cells, values: np.ndarray) -> np.ndarray:
     if len(codes) and (coded := np.isin(values, codes)).any():
         cells.remark_missing([f"{v:g}" for v in np.unique(values[coded])], int(coded.sum()))
         values = np.where(coded, np.nan, values)
-    for end in (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ():
-        if (
-            end in _LIKELY_CODES
-            and 0 < np.fmax.reduce(abs(values) * (values != end)) < abs(end) / 2
-        ):
-            cells.remark("like_missing_code", examples=[f"{end:g}"])
+    lines = values.reshape(len(cells.names), -1)
+    for extreme in (np.fmin, np.fmax) if len(values) else ():
+        for n, end in enumerate(extreme.reduce(lines, axis=1).tolist()):
+            others = lines[n][lines[n] != end] if end in _LIKELY_CODES else ()
+            if len(others) and 0 < np.fmax.reduce(np.abs(others)) < abs(end) / 2:
+                cells.remark("like_missing_code", columns=[cells.names[n]], examples=[f"{end:g}"])
     return values
 
 

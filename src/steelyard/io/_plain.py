@@ -13,7 +13,7 @@ from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, Cells
 
 # Leading zeros mean something, and long numbers would lose their last digits.
 CODE = r"0\d+(\.\d*)?|\d{16,}"
-_SURELY_DECIMAL = re.compile(r"[+-]?((0|\d{4,})?[.,]\d*|\d+[.,](\d?\d?|\d{4,}))([eE].*)?")
+SURELY_DECIMAL = r"[+-]?((0|\d{4,})?[.,]\d*|\d+[.,](\d?\d?|\d{4,}))([eE].*)?"
 _PROBE = 250
 
 
@@ -28,14 +28,15 @@ class Plain:
 def read_plain(cells: Cells) -> Plain | None:
     """The column, if it has only bare numbers with one decimal mark, and gap markers."""
     rows, markers = cells.rows, MEASUREMENT_MISSING_MARKERS.union(["", *cells.missing])
-    probe = pa.concat_arrays(rows[:_PROBE].chunks + rows[_PROBE:][-_PROBE:].chunks)
+    top = len(rows) // len(cells.stacked) if cells.stacked else _PROBE
+    probe = pa.concat_arrays(rows[:top].chunks + rows[top:][-_PROBE:].chunks)
     trim = pc.ascii_trim_whitespace if holds_any(probe, " ") else lambda texts: texts
     probed, found = Counter[str](), Counter[str]()
     bare = _blank_markers(trim(probe), markers, probed)
     mark = next((mark for mark in ".," if holds_any(bare, mark)), None)
     if _cast(bare, mark) is None:
         return None
-    is_sure = mark is None or any(_SURELY_DECIMAL.fullmatch(text.as_py() or "") for text in bare)
+    is_sure = mark is None or any(re.fullmatch(SURELY_DECIMAL, text.as_py() or "") for text in bare)
     if (mark == "," and not is_sure) or (mark and _has_codes(bare)):
         return None
     # Arrow's memory has just been used for parsing. New pages would have to be mapped first.

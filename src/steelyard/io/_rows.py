@@ -48,8 +48,8 @@ def _is_blank(values: Array, name: str = "") -> np.ndarray:
 def _rows_where(batch: pa.Table, test: Callable[[Array, str], np.ndarray]) -> np.ndarray:
     """The rows whose every cell passes. Each column is only asked about the rows still in."""
     rows = None
-    for name, values in zip(batch.column_names, batch.columns, strict=True):
-        passed = test(values if rows is None else values.take(rows), name)
+    for n in range(batch.num_columns):
+        passed = test(batch[n] if rows is None else batch[n].take(rows), batch.field(n).name)
         rows = np.flatnonzero(passed) if rows is None else rows[passed]
         if not len(rows):
             break
@@ -115,7 +115,7 @@ def _without_footer(
 
 
 def _n_rows_to_last_filled(batch: pa.Table) -> int:
-    if not len(_rows_where(batch[-1:], _is_blank)):
+    if not all(_is_blank(batch[n][-1:]).any() for n in range(batch.num_columns)):
         return len(batch)
     filled = np.ones(len(batch), bool)
     filled[_rows_where(batch, _is_blank)] = False
@@ -159,9 +159,14 @@ def _could_be_case(batch: pa.Table) -> bool:
 
 def _footer_label(batch: pa.Table, notes_below: list[str]) -> str | None:
     """The first text of the last row, if that row holds totals or a note."""
+    if batch.num_columns < 2:
+        return None
+    first, second = batch[0][-1].as_py(), batch[1][-1].as_py()
+    if str(first or "").strip() and second is not None and not re.fullmatch(_TOTAL, str(first)):
+        return None  # which spares a look at every column
     cells = {n: values[-1].as_py() for n, values in enumerate(batch.columns)}
     filled = {n: str(cell).strip() for n, cell in cells.items() if str(cell or "").strip()}
-    if not filled or batch.num_columns < 2:
+    if not filled:
         return None
     position, label = next(iter(filled.items()))
     others = [text for n, text in filled.items() if n != position]

@@ -38,8 +38,8 @@ def _detect_separator(text: str) -> str:
 
 def _sample_lines(text: str) -> list[str]:
     # Quoted cells say nothing of the separator, and a sample could end inside one.
-    unquoted = re.sub(r'(?<![^,;\t| \r\n])"[^"]*(""[^"]*)*"', _QUOTED, text)
-    lines = re.split(r"[\r\n]+", unquoted, maxsplit=_SNIFFED_LINES)[:_SNIFFED_LINES]
+    unquoted = re.sub(r'"(?<![^,;\t| \r\n]")[^"]*(""[^"]*)*"', _QUOTED, text)
+    lines = list(filter(None, unquoted.replace("\r", "\n").split("\n")))[:_SNIFFED_LINES] or [""]
     return [line for line in lines if line.strip() and not line.startswith("# ")] or lines
 
 

@@ -19,6 +19,8 @@ from steelyard.io.options import option
 
 _GENOTYPE = re.compile(r"(([a-z])[/|]?\2 ?)+", re.IGNORECASE)
 _SHORT_WORDS = frozenset(["no", "ja", "si", "sí", "ok", "да", "ні", "ne"])
+# Two capitals that are an answer or a genotype, and so no code of a place.
+NO_PLACES = frozenset(["NO", "SI", "JA", *(one + other for one in "ACGT" for other in "ACGT")])
 _TRUE, _FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 _MOST_LEVELS = 1_000
 _SLIP_SHARE = 0.1
@@ -121,19 +123,23 @@ def listed_text(cells: Cells, levels: Sequence[str]) -> TextFormat:
 
 
 def _markers_among(levels: pa.Array) -> frozenset[str]:
-    """Among two-letter codes, NA is Namibia or North America. Beside NO, it is no answer."""
+    """Among two-letter codes, NA is Namibia or North America. Beside NO or AG, it is a gap."""
     sample = levels[:_MOST_LEVELS].to_pylist()
     codes = [text for text in sample if re.fullmatch("[A-Z]{2}", text)]
-    if len(codes) > 0.8 * len(sample) and not {"NO", "SI", "JA"}.issuperset(codes):
+    if len(codes) > 0.8 * len(sample) and not NO_PLACES.issuperset(codes):
         return MISSING_MARKERS - {"NA"}
     return MISSING_MARKERS
 
 
-def _find_slips(cells: Cells, filled: np.ndarray) -> dict[str, str]:
-    texts = cells.texts.filter(filled)
+def spelling_groups(texts: pa.Array) -> np.ndarray:
+    """A number for each text, shared by those that differ in case, spacing or a full stop."""
     forms = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), ".")
     forms = pc.binary_join(pc.utf8_split_whitespace(forms), " ")
-    codes = forms.dictionary_encode().indices.to_numpy()
+    return forms.dictionary_encode().indices.to_numpy()
+
+
+def _find_slips(cells: Cells, filled: np.ndarray) -> dict[str, str]:
+    codes = spelling_groups(texts := cells.texts.filter(filled))
     shared = np.bincount(codes)[codes] > 1
     alike: dict[int, Counter[str]] = defaultdict(Counter)
     counts = cells.counts[filled][shared]

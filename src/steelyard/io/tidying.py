@@ -3,10 +3,11 @@
 `decide_formats` looks at a batch once; `apply_formats` then serves that batch or any other.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from steelyard.errors import InputError, loosely, match_name
 from steelyard.io._cells import MISSING_MARKERS, Cells, notify_remarks
 from steelyard.io._formats import Conventions, Format, OrText, Survey
 from steelyard.io._numerals import plain_codes
+from steelyard.io._stacks import FEWEST_COLUMNS, MOST_ROWS, stack_columns
 from steelyard.io._words import LevelFormat, decide_text, listed_text
 from steelyard.io.options import ReadOptions, match_names
 from steelyard.tables.attributes import attach_codes, pack_notations, stored_notations
@@ -45,7 +47,7 @@ class Formats:
 
 def tidy(batch: pa.Table, request: Request, separator: str = "") -> pd.DataFrame:
     """Decide on a batch and apply the decisions to it, without reading any cell twice."""
-    surveys = _survey(batch, _missing_codes(request, batch))
+    surveys = _survey(batch, _missing_codes(request, batch), request=request)
     frame = _apply(surveys, _decide(surveys, request, separator), len(batch))
     for name in {_find_target(request, batch.column_names)} & set(frame.columns):
         frame[name] = whole_labels(frame[name])
@@ -54,7 +56,7 @@ def tidy(batch: pa.Table, request: Request, separator: str = "") -> pd.DataFrame
 
 def decide_formats(batch: pa.Table, request: Request, separator: str = "") -> Formats:
     missing = _missing_codes(request, batch)
-    return Formats(_decide(_survey(batch, missing), request, separator), missing)
+    return Formats(_decide(_survey(batch, missing, request=request), request, separator), missing)
 
 
 def apply_formats(batch: pa.Table, formats: Formats, first_row: int = 0) -> pd.DataFrame:
@@ -64,7 +66,8 @@ def apply_formats(batch: pa.Table, formats: Formats, first_row: int = 0) -> pd.D
 
 def match_fields(fields: Iterable[Field], names: Sequence[str]) -> dict[str, Field]:
     """Each field under its column's name. An absent column is left for the model to report."""
-    by_name = {field.name: field for field in fields}
+    if not (by_name := {field.name: field for field in fields}):
+        return {}
     absent = {loosely(name): by_name[name] for name in by_name.keys() - set(names)}
     matches = {name: by_name.get(name) or absent.get(loosely(name)) for name in names}
     return {name: field for name, field in matches.items() if field}
@@ -96,26 +99,49 @@ def whole_labels(labels: pd.Series) -> pd.Series:
 
 
 def _survey(
-    batch: pa.Table, missing: Mapping[str, tuple[str, ...]], first_row: int = 0
+    batch: pa.Table,
+    missing: Mapping[str, tuple[str, ...]],
+    first_row: int = 0,
+    request: Request | None = None,
 ) -> dict[str, Survey]:
+    """Given the `request`, columns about which nothing is known may share a survey."""
     stored, plain = stored_notations(batch), Notation()
+    columns, shared = dict(zip(batch.column_names, batch.columns, strict=True)), {}
+    if request and len(columns) >= FEWEST_COLUMNS and len(batch) <= MOST_ROWS:
+        known = _named_columns(request, list(columns)) | {n for n in stored if stored[n] != plain}
+        unknown = {n: values for n, values in columns.items() if not (n in known or missing[n])}
+        for cells in stack_columns(unknown):
+            shared |= dict.fromkeys(cells.names, Survey(cells))
     return {
-        name: Survey(Cells(name, values, missing.get(name, ()), first_row, stored.get(name, plain)))
-        for name, values in zip(batch.column_names, batch.columns, strict=True)
+        name: shared.get(name)
+        or Survey(Cells(name, values, missing.get(name, ()), first_row, stored.get(name, plain)))
+        for name, values in columns.items()
     }
 
 
-def _each(work: Any, surveys: list[Survey]) -> list[Any]:
-    is_long = surveys and len(surveys[0].cells.values) >= _ROWS_WORTH_THREADS
-    return map_threads(work, surveys, pa.cpu_count() if is_long else 1)
+def _named_columns(request: Request, names: list[str]) -> set[str | None]:
+    options = request.options
+    lists = (options.ignore, options.numbers, options.categories, options.fractions)
+    listed = {name for wanted in lists for name in match_names(wanted, names)}
+    fields = match_fields(request.fields, names)
+    return {*listed, *options.level_orders(names), *fields, _find_target(request, names)}
+
+
+def _each(work: Callable[[Survey], Any], surveys: Mapping[str, Survey]) -> dict[str, Any]:
+    """The result for each column. A survey that several share is worked on once."""
+    distinct = list(dict.fromkeys(surveys.values()))
+    is_long = distinct and all(len(s.cells.values) >= _ROWS_WORTH_THREADS for s in distinct)
+    results = map_threads(work, distinct, pa.cpu_count() if is_long else 1)
+    by_survey = dict(zip(distinct, results, strict=True))
+    return {name: by_survey[survey] for name, survey in surveys.items()}
 
 
 def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dict[str, Format]:
     names, options = list(surveys), request.options
     ignored = set(match_names(options.ignore, names))
-    kept = [survey for name, survey in surveys.items() if name not in ignored]
+    kept = {name: survey for name, survey in surveys.items() if name not in ignored}
     _each(lambda survey: survey.kind, kept)
-    conventions = Conventions(kept, options, separator)
+    conventions = Conventions(set(kept.values()), options, separator)
     declared = _declared_formats(surveys, options, conventions)
     fields = match_fields(request.fields, names)
     target = _find_target(request, names)
@@ -129,8 +155,7 @@ def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dic
             return conventions.decide_labels(survey)
         return OrText(conventions.decide(survey)) if fields else conventions.decide(survey)
 
-    wanted = [s for s in kept if s.cells.name in fields or not request.only_fields]
-    return dict(zip((s.cells.name for s in wanted), _each(decide, wanted), strict=True))
+    return _each(decide, {n: s for n, s in kept.items() if n in fields or not request.only_fields})
 
 
 def _declared_formats(
@@ -155,15 +180,17 @@ def _declared_formats(
 
 
 def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: int) -> pd.DataFrame:
-    wanted = [surveys[name] for name in formats]
-    arrays = _each(lambda survey: survey.apply(formats[survey.cells.name]), wanted)
-    notify_remarks(note for survey in wanted for note in survey.cells.remarks)
-    for survey, values in zip(wanted, arrays, strict=True):
-        if survey.cells.notation.fractions and values.dtype.kind not in "iuf":
-            survey.cells.note(fractions=False)
-    columns = dict(zip(formats, arrays, strict=True))
+    def apply(survey: Survey) -> dict[str, Any]:
+        cells, values = survey.cells, survey.apply(formats[survey.cells.name])
+        if cells.notation.fractions and values.dtype.kind not in "iuf":
+            cells.note(fractions=False)
+        return {name: values[n * n_rows : (n + 1) * n_rows] for n, name in enumerate(cells.names)}
+
+    wanted = {name: surveys[name] for name in formats}
+    columns = {name: arrays[name] for name, arrays in _each(apply, wanted).items()}
+    notify_remarks(note for s in dict.fromkeys(wanted.values()) for note in s.cells.remarks)
     # A copy joins the columns into blocks, without which pandas is slow on a wide frame.
-    copy = len(columns) > _MOST_SEPARATE_BLOCKS
+    copy = sum(type(values) is np.ndarray for values in columns.values()) > _MOST_SEPARATE_BLOCKS
     labels = None if columns else pd.Index([], dtype=object)
     frame = pd.DataFrame(columns, index=pd.RangeIndex(n_rows), columns=labels, copy=copy)
     codes = {
@@ -178,5 +205,6 @@ def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: in
 
 def _blanked_labels(survey: Survey, values: Any) -> tuple[str, ...]:
     """A label such as N/A is read as missing, so its bare code must be too."""
-    labels = () if values.dtype.kind in "iuf" else survey.cells.notation.labels
+    if not (labels := survey.cells.notation.labels) or values.dtype.kind in "iuf":
+        return ()
     return tuple(label for _, label in labels if label in MISSING_MARKERS)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,13 +28,14 @@ def attached_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
 
 def pack_notations(notations: Mapping[str, Notation]) -> dict[str, str]:
     """For a frame's `attrs`, or an Arrow table's metadata."""
-    plain = vars(Notation()).items()
-    shown = {
-        name: {key: value for key, value in vars(notation).items() if (key, value) not in plain}
-        for name, notation in notations.items()
-    }
-    shown = {name: keys for name, keys in shown.items() if keys}
+    shown = {name: keys for name, notation in notations.items() if (keys := _shown(notation))}
     return {NOTATION_KEY: json.dumps(shown)} if shown else {}
+
+
+@lru_cache(maxsize=64)  # the columns of a wide table share a few notations
+def _shown(notation: Notation) -> dict[str, Any]:
+    plain = vars(Notation()).items()
+    return {key: value for key, value in vars(notation).items() if (key, value) not in plain}
 
 
 @lru_cache(maxsize=4)

@@ -47,8 +47,9 @@ def may_identify(name: str, series: pd.Series) -> bool:
     """A quick test that spares most columns from being typed only for `identifier_reason`."""
     kind = decide_kind(series)
     if kind is Kind.NUMBER:
-        top = to_floats(series.iloc[:2])
-        return has_identifier_name(name) or bool(np.all(top[1:] == top[:1] + 1))
+        is_plain = series.dtype in (np.float64, np.int64)  # then no Series need be made
+        top = series.values if is_plain else to_floats(series.iloc[:2])
+        return has_identifier_name(name) or len(top) < 2 or float(top[1]) == float(top[0]) + 1
     if kind is not Kind.CATEGORY or len(series) <= _ROWS_SAMPLED:
         return kind is Kind.CATEGORY
     # If over half of all the cells are distinct, a sample is expected to be so too.

@@ -1,6 +1,7 @@
 """The one place that decides a column's kind."""
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _KIND_OF_OBJECTS = {
     "boolean": Kind.BOOLEAN,
 }
 _ROWS_WORTH_THREADS = 50_000
+_COLUMNS_WORTH_PARTING = 20
 
 
 def decide_kind(series: pd.Series) -> Kind:
@@ -71,13 +73,19 @@ def make_table(data: Any, n_jobs: int | None = 1) -> Table:
 
 
 def _make_columns(frame: pd.DataFrame, n_jobs: int | None) -> list[Column]:
-    is_short = len(frame) < _ROWS_WORTH_THREADS
-    if is_short and all(map(_is_plain_number, set(frame.dtypes))):
+    names, is_short = column_names(frame), len(frame) < _ROWS_WORTH_THREADS
+    plain = set(filter(_is_plain_number, set(frame.dtypes) if is_short else ()))
+    is_plain = np.array([dtype in plain for dtype in frame.dtypes.tolist()], bool)
+    columns: dict[str, Column] = {}
+    if plain and (is_plain.all() or is_plain.sum() > _COLUMNS_WORTH_PARTING):
         # At one stroke: on a short table, a Series for each column is most of the cost.
-        lines = zip(column_names(frame), frame.to_numpy(np.float64).T, strict=True)
-        return [Column(Field(name, Kind.NUMBER), line) for name, line in lines]
-    named = zip(column_names(frame), (series for _, series in frame.items()), strict=True)
-    return map_threads(lambda pair: make_column(*pair), named, 1 if is_short else n_jobs)
+        numbers = frame if is_plain.all() else frame.iloc[:, is_plain]
+        lines = zip(compress(names, is_plain), numbers.to_numpy(np.float64).T, strict=True)
+        columns = {name: Column(Field(name, Kind.NUMBER), line) for name, line in lines}
+    rest = [(name, frame.iloc[:, n]) for n, name in enumerate(names) if name not in columns]
+    made = map_threads(lambda pair: make_column(*pair), rest, 1 if is_short else n_jobs)
+    columns |= {column.name: column for column in made}
+    return [columns[name] for name in names]
 
 
 def _is_plain_number(dtype: Any) -> bool:
