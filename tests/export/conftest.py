@@ -137,8 +137,11 @@ def python():
         module = {}
         exec(to_python(kb), module)
         rows = frame.to_dict("records")
-        shares = [list(module["predict_proba"](row).values()) for row in rows]
-        results = pd.DataFrame(shares, columns=[f"p_{name}" for name in kb.class_names])
+        if kb.link.outcome.has_levels:
+            shares = [list(module["predict_proba"](row).values()) for row in rows]
+            results = pd.DataFrame(shares, columns=kb.link.output_names)
+        else:
+            results = pd.DataFrame(map(module["outputs"], rows))
         return results.assign(
             prediction=list(map(module["predict"], rows)),
             caution=list(map(module["caution"], rows)),

@@ -18,11 +18,15 @@ AGE = Field("age", Kind.NUMBER)
 
 
 def assert_agrees(engine, kb, frame, cautions=None, **options):
-    results, expected = engine(kb, frame, **options), kb.predict_proba(frame)
-    found = results[[f"p_{name}" for name in kb.class_names]].to_numpy(float)
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
+    results, expected = engine(kb, frame, **options), kb.outputs(frame)
+    extras = kb.link.extras(kb.totals(frame))
+    found = results[[*kb.link.output_names, *extras]].to_numpy(float)
+    wanted = np.column_stack([expected, *extras.values()])
+    np.testing.assert_allclose(found, wanted, rtol=1e-12, atol=1e-10)
     assert results.columns[-1] == "caution"
     assert results["caution"].tolist() == (cautions or kb.cautions(frame).tolist())
+    if not kb.link.outcome.has_levels:
+        return
     # Where two actions are within rounding of each other, either is right.
     risks = np.sort(kb.losses.risks(expected) if kb.losses else -expected)
     is_clear = risks[:, 1] - risks[:, 0] > 1e-9
@@ -154,8 +158,9 @@ def test_every_month_and_leap_day_counts_its_days(engine):
 
 
 @pytest.mark.parametrize("cells", [[True, False], ["true", "false"]])
-def test_booleans_in_a_column_trained_on_ones_and_zeros(database, cells):
-    assert_agrees(database, base_of(Interval(AGE, 0.5), Gap(AGE)), pd.DataFrame({"age": cells}))
+def test_booleans_in_a_column_trained_on_ones_and_zeros(database, python, cells):
+    for engine in (database, python):
+        assert_agrees(engine, base_of(Interval(AGE, 0.5), Gap(AGE)), pd.DataFrame({"age": cells}))
 
 
 def test_no_cut_is_lost_in_a_long_export(engine):

@@ -1,6 +1,6 @@
 """`fit` and `predict` on a Dask cluster: when one is used, and how the files reach it."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,8 +29,8 @@ from steelyard.io import Request, decide_formats
 from steelyard.io.folders import Folder, Piece
 from steelyard.io.streaming import NewData
 from steelyard.io.tidying import tidy
-from steelyard.knowledge import KnowledgeBase
 from steelyard.progress import announce
+from steelyard.tables import Field
 from steelyard.tables.identifiers import keep_columns, kept_columns
 from steelyard.tables.outcomes import Outcome
 from steelyard.tables.roles import Roles
@@ -136,7 +136,7 @@ def _read_large(
 
 
 def score_on_cluster(
-    score: Score, kb: KnowledgeBase, data: str, reading: Reading, typed: bool, scheduler: str
+    score: Score, fields: Sequence[Field], data: str, reading: Reading, typed: bool, scheduler: str
 ) -> Generator[Scored, None, None]:
     """Workers read and score the pieces. The results come back in order, to be written here."""
     pieces = _shared_pieces(data)
@@ -144,9 +144,9 @@ def score_on_cluster(
     from steelyard.engine.dask.connecting import connected, in_order
     from steelyard.engine.dask.files import divide
 
-    folder = divide(Folder.of(pieces, reading.options.knowing(kb.fields), keep_blank_rows=True))
+    folder = divide(Folder.of(pieces, reading.options.knowing(fields), keep_blank_rows=True))
     opened = folder.as_source()
-    new = NewData(opened, reading.options, kb.fields, typed)
+    new = NewData(opened, reading.options, fields, typed)
     with collect_notices():
         next(new.read(opened.batches()))  # the first batch decides the formats for all
     work = partial(_score_piece, score, new, replace(folder, pieces=()))

@@ -8,7 +8,7 @@ import typer
 
 from steelyard import export
 from steelyard.cli._inputs import Reading, files_of, read_new
-from steelyard.cli._options import with_option_groups
+from steelyard.cli._options import option, with_option_groups
 from steelyard.cli._terminal import say, show
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.export.points import MAX_POINTS
@@ -37,6 +37,9 @@ def command(
     output: Annotated[
         str | None, typer.Option("--output", "-o", help="Default: standard output.")
     ] = None,
+    horizon: Annotated[
+        float | None, option("N", "Of a time to an event: the time by which to give the risk.")
+    ] = None,
     table: Annotated[str | None, typer.Option(help="SQL: the table. Default: data.")] = None,
     schema: Annotated[str | None, typer.Option(help="SQL: the table's schema.")] = None,
     dialect: Annotated[
@@ -56,6 +59,7 @@ def command(
     _check_options(kind, {"sql": (table, schema, dialect), "points": (max_points, data)})
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
+    kb = kb if horizon is None else kb.at_horizon(horizon)
     if kind == "sql":
         _write(kb.to_sql("data" if table is None else table, dialect or "sqlite", schema), output)
     elif kind == "spreadsheet":
@@ -81,9 +85,9 @@ def _choose_format(kind: str | None, output: str | None) -> str:
 
 def _check_options(kind: str, given: dict[str, tuple[object, ...]]) -> None:
     for owner, values in given.items():
-        for option, value in zip(_OPTIONS[owner], values, strict=True):
+        for name, value in zip(_OPTIONS[owner], values, strict=True):
             if value is not None and owner != kind:
-                raise InputError(f"{option} applies only to --format {owner}.")
+                raise InputError(f"{name} applies only to --format {owner}.")
 
 
 def _measured(card: export.PointsCard, data: str | None, reading: Reading) -> export.PointsCard:

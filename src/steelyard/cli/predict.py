@@ -13,14 +13,18 @@ import typer
 
 from steelyard.cli._dask import SchedulerOption, Scored, score_on_cluster
 from steelyard.cli._inputs import DataArgument, Reading, files_of
-from steelyard.cli._options import with_option_groups
-from steelyard.errors import notify, summing_notices
+from steelyard.cli._options import option, with_option_groups
+from steelyard.errors import InputError, notify, summing_notices
 from steelyard.files import check_outputs
 from steelyard.io.streaming import stream_new
+from steelyard.io.tidying import match_fields
 from steelyard.io.writing import check_format, keeps_types, write_table
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing, find_doubts, notify_doubts
+from steelyard.knowledge.links import Log
 from steelyard.progress import advance, announce
+from steelyard.tables import Field, Kind, Table
+from steelyard.tables.conforming import conform_values
 from steelyard.tables.kinds import level_text
 
 
@@ -32,42 +36,63 @@ def command(
         Path | None,
         typer.Option("--output", "-o", help="A .csv, .xlsx or .parquet file. Default: print CSV."),
     ] = None,
+    horizon: Annotated[
+        float | None, option("N", "Of a time to an event: the time by which to give the risk.")
+    ] = None,
     scheduler: SchedulerOption = None,
     *,
     reading: Reading,
 ) -> None:
-    """Score a table: its own columns, then `prediction`, `p_<class>` for each class, `caution`."""
+    """Score a table: its own columns, then `prediction`, any probabilities, and `caution`."""
     check_format(output)
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
+    kb = kb if horizon is None else kb.at_horizon(horizon)
     score, typed = partial(_score, kb), keeps_types(output)
+    fields = [*_exposure(kb), *kb.fields]
     if scheduler is None:
-        tables = score(stream_new(data, reading.options, kb.fields, typed))
+        tables = score(stream_new(data, reading.options, fields, typed))
     else:
-        tables = score_on_cluster(score, kb, data, reading, typed, scheduler)
+        tables = score_on_cluster(score, fields, data, reading, typed, scheduler)
     with summing_notices(), closing(tables):
         write_table(_reviewed(kb, tables), output)
     if output:
         announce(f"Wrote {output}.")
 
 
+def _exposure(kb: KnowledgeBase) -> list[Field]:
+    name = kb.link.exposure if isinstance(kb.link, Log) else None
+    return [] if name is None else [Field(name, Kind.NUMBER)]
+
+
 def _score(
     kb: KnowledgeBase, batches: Iterator[tuple[pa.Table, pd.DataFrame]]
 ) -> Generator[Scored, None, None]:
-    added = ["prediction", *(f"p_{name}" for name in kb.class_names), "caution"]
     names: list[str] = []
     for cells, frame in batches:
         if not names:
             # Only the whole header can suggest a name for a column that is absent.
             kb.conform(pd.DataFrame(columns=cells.column_names))
-            names = _make_room(cells.column_names, added)
         table = kb.conform(frame)
-        probabilities = kb.predict_proba(table)
-        columns = [*cells.columns, _labels(kb, probabilities), *map(pa.array, probabilities.T)]
-        columns.append(pa.array(kb.cautions(table), pa.string()))
+        added = _predictions(kb, table, frame)
+        added["caution"] = pa.array(kb.cautions(table), pa.string())
+        names = names or [*_make_room(cells.column_names, list(added)), *added]
         doubts = find_doubts(table, columns_judged_missing(kb.rules))
         counts = {d.field.name: np.array([d.unusual.sum(), d.unknown.sum()]) for d in doubts}
-        yield pa.table(columns, names=names + added), counts
+        yield pa.table([*cells.columns, *added.values()], names=names), counts
+
+
+def _predictions(kb: KnowledgeBase, table: Table, frame: pd.DataFrame) -> dict[str, pa.Array]:
+    link, totals = kb.link, kb.totals(table)
+    outputs = link.predict(totals)
+    labels = {"prediction": _labels(kb, outputs)} if link.outcome.has_levels else {}
+    figures = dict(zip(link.output_names, outputs.T, strict=True)) | link.extras(totals)
+    for name, field in match_fields(_exposure(kb), list(frame.columns)).items():
+        exposure = conform_values(frame[name], field)
+        if len(wrong := exposure[(exposure < 0) | np.isinf(exposure)]):
+            raise InputError(f"The exposure {name!r} cannot be {wrong[0]:g}. Correct or blank it.")
+        figures["expected"] = outputs[:, 0] * exposure
+    return labels | {name: pa.array(v, from_pandas=True) for name, v in figures.items()}
 
 
 def _reviewed(kb: KnowledgeBase, batches: Iterable[Scored]) -> Iterator[pa.Table]:

@@ -1,8 +1,9 @@
-"""A knowledge base as PMML 4.4: a softmax regression on a derived field for each rule."""
+"""A knowledge base as PMML 4.4: a regression on a derived field for each rule."""
 
 import re
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import pairwise
 from xml.etree.ElementTree import Element, indent, tostring
 from xml.sax.saxutils import unescape
 
@@ -10,10 +11,18 @@ import numpy as np
 
 from steelyard.errors import InputError
 from steelyard.export import _expressions
-from steelyard.export._expressions import apply, element, reference
-from steelyard.export._portable import level_matches, scale_notes, unlike
+from steelyard.export._expressions import apply, constant, element, reference
+from steelyard.export._portable import (
+    CERTAIN_HAZARD,
+    level_matches,
+    link_notes,
+    scale_notes,
+    shifts,
+    unlike,
+)
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing
+from steelyard.knowledge.links import CumulativeLogit, Hazard, Identity, Link, Log, Softmax
 from steelyard.knowledge.printing import heading
 from steelyard.knowledge.spelling import format_number
 from steelyard.tables import Field, Kind
@@ -22,11 +31,11 @@ _NAMESPACE = "http://www.dmg.org/PMML-4_4"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _CONSTANT = re.compile(r"(<Constant [^>]*>)([^<\r]{2,})")
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
-_LARGEST_SAFE_SCORE = 600  # exp() overflows a little above
+_LARGEST_SAFE_SCORE, _LARGEST_POWER = 600, 700  # exp() overflows a little above
 
 
 def to_pmml(kb: KnowledgeBase) -> str:
-    """A document whose outputs are `p_<class>` for each class, `prediction` and `caution`."""
+    """A document whose outputs are the columns that `steelyard predict` adds."""
     root = _Document(kb).build()
     indent(root)
     text = tostring(root, encoding="unicode")
@@ -63,19 +72,22 @@ class _Document:
         self._taken = {field.name for field in kb.fields}
         self._derived: list[Element] = []
         self._matches = level_matches(kb)
-        self._shares = [self._claim(f"p_{name}") for name in kb.class_names]
-        self._prediction = self._claim("prediction")
-        self._caution = self._claim("caution")
-        self._target = self._claim(kb.target)
+        link = kb.link
+        names = [*link.output_names, "prediction"] if link.outcome.has_levels else shifts(link)
+        self._results = {name: self._claim(name) for name in [*names, "caution"]}
+        self._has_classes = isinstance(link, Softmax)
+        is_own = isinstance(link, Softmax | Identity)
+        self._target = self._claim(kb.target if is_own else f"total({kb.target})")
         self._values = {field.name: self._read(field) for field in kb.fields}
 
     def build(self) -> Element:
         kb = self._kb
         program = element("Application", name="Steelyard", version=version("steelyard"))
-        classes = (element("Value", value=name) for name in kb.class_names)
-        target = element("DataField", *classes, name=self._target, **_typed("string"))
+        classes = [element("Value", value=name) for name in kb.class_names if self._has_classes]
+        types = _typed("string" if classes else "double")
+        target = element("DataField", *classes, name=self._target, **types)
         columns = [target, *map(_input, kb.fields)]
-        notes = (_expressions.with_text("Annotation", note) for note in scale_notes(kb))
+        notes = (_expressions.with_text("Annotation", n) for n in link_notes(kb) + scale_notes(kb))
         return element(
             "PMML",
             element("Header", program, *notes, description=heading(kb)),
@@ -95,8 +107,8 @@ class _Document:
             element("Output", *self._outputs()),
             element("LocalTransformations", *self._derived),
             *tables,
-            functionName="classification",
-            normalizationMethod="softmax",
+            functionName="classification" if self._has_classes else "regression",
+            normalizationMethod="softmax" if self._has_classes else "none",
         )
 
     def _claim(self, wanted: str) -> str:
@@ -137,29 +149,40 @@ class _Document:
         kb, weights = self._kb, self._kb.link.weights(self._kb.scores)
         degrees = ((r, _expressions.degree(r, self._values, self._matches)) for r in kb.rules)
         terms = [self._derive(str(rule), "double", degree) for rule, degree in degrees]
-        if terms and np.abs(weights).sum(axis=0).max() > _LARGEST_SAFE_SCORE:
+        if self._has_classes and terms and np.abs(weights).sum(axis=0).max() > _LARGEST_SAFE_SCORE:
             # Taking the highest score from each changes no probability, and prevents overflow.
             scores = (_weighted_sum(terms, column[1:], column[0]) for column in weights.T)
             terms.append(self._derive("highest score", "double", apply("max", *scores)))
             weights = np.vstack([weights, np.full(len(kb.classes), -1.0)])
-        for name, (base, *column) in zip(kb.class_names, weights.T, strict=True):
+        for k, (base, *column) in enumerate(weights.T):
             predictors = (
                 element("NumericPredictor", name=term, coefficient=format_number(weight))
                 for term, weight in zip(terms, column, strict=True)
                 if weight
             )
-            intercept = format_number(base)
-            yield element("RegressionTable", *predictors, intercept=intercept, targetCategory=name)
+            named = {"targetCategory": kb.class_names[k]} if self._has_classes else {}
+            yield element("RegressionTable", *predictors, intercept=format_number(base), **named)
 
     def _outputs(self) -> Iterator[Element]:
-        for name, share in zip(self._kb.class_names, self._shares, strict=True):
-            yield element(
-                "OutputField", name=share, **_typed("double"), feature="probability", value=name
+        link = self._kb.link
+        if self._has_classes:
+            for name, result in zip(self._kb.class_names, link.output_names, strict=True):
+                yield _model_output(self._results[result], "probability", value=name)
+        else:
+            yield _model_output(
+                total := self._claim("total"), "predictedValue", isFinalResult="false"
             )
+            for name, figure in _figures(link, reference(total)).items():
+                yield _output(self._results[name], "double", figure, is_final=True)
+        if link.outcome.has_levels:
+            yield from self._decision([self._results[name] for name in link.output_names])
+        yield self._caution()
+
+    def _decision(self, shares: list[str]) -> Iterator[Element]:
         losses = self._kb.stakes
         risks = [self._claim(f"risk({action})") for action in losses.actions]
         for risk, row in zip(risks, losses.matrix, strict=True):
-            yield _output(risk, "double", _weighted_sum(self._shares, np.array(row)))
+            yield _output(risk, "double", _weighted_sum(shares, np.array(row)))
         least, choice = self._claim("least risk"), self._claim("choice")
         yield _output(least, "double", apply("min", *map(reference, risks)))
         # The first of the best actions, so that ties fall as they do in the library.
@@ -172,14 +195,39 @@ class _Document:
             apply("if", apply("equal", reference(choice), at), str(action), "")
             for at, action in enumerate(losses.actions)
         )
-        yield _output(self._prediction, "string", apply("concat", "", *labels), is_final=True)
+        label = apply("concat", "", *labels)
+        yield _output(self._results["prediction"], "string", label, is_final=True)
+
+    def _caution(self) -> Element:
         judged = columns_judged_missing(self._kb.rules)
         names = (
             _expressions.caution(f, self._values[f.name], self._matches.get(f), f.name in judged)
             for f in self._kb.fields
         )
         listed = apply("replace", apply("concat", "", "", *names), "^, ", "")
-        yield _output(self._caution, "string", listed, is_final=True)
+        return _output(self._results["caution"], "string", listed, is_final=True)
+
+
+def _figures(link: Link, total: Element) -> dict[str, Element]:
+    """The results of any link but those of classes, which PMML has built in."""
+
+    def power(x: Element, most: float = _LARGEST_POWER) -> Element:
+        return apply("exp", apply("min", x, most))
+
+    def figure(x: Element) -> Element:
+        if isinstance(link, Hazard):
+            return apply("-", 1, apply("exp", apply("-", 0, power(x, CERTAIN_HAZARD))))
+        return apply("min", power(x), link.ceiling) if isinstance(link, Log) else x
+
+    if not isinstance(link, CumulativeLogit):
+        return {name: figure(apply("+", total, add)) for name, add in shifts(link).items()}
+    at_least = (apply("/", 1, apply("+", 1, power(apply("-", -o, total)))) for o in link.offsets)
+    shares = (apply("-", *ends) for ends in pairwise([constant(1), *at_least, constant(0)]))
+    return dict(zip(link.output_names, shares, strict=True))
+
+
+def _model_output(name: str, feature: str, **attributes: str) -> Element:
+    return element("OutputField", name=name, **_typed("double"), feature=feature, **attributes)
 
 
 def _weighted_sum(names: list[str], weights: np.ndarray, start: float = 0.0) -> Element:

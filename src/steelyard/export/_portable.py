@@ -10,9 +10,10 @@ import pandas as pd
 from steelyard.errors import collect_notices
 from steelyard.knowledge.cautions import scale_note
 from steelyard.knowledge.conditions import Condition, Gap, Graded, Interval, Levels
+from steelyard.knowledge.links import Hazard, Identity, Link
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
-from steelyard.knowledge.spelling import quote
+from steelyard.knowledge.spelling import format_number, quote
 from steelyard.tables import Column, Field, Kind
 from steelyard.tables.columns import TRUTH_CODES
 from steelyard.tables.conforming import conform_values
@@ -21,6 +22,7 @@ from steelyard.tables.conforming import conform_values
 CODE_PATTERN = r"^(-?)0*([0-9]+)(?:([.][0-9]*[1-9])0*|[.]0*)?$"
 TIME_PATTERN = "[ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
 SPACES_PATTERN = "[\\s\xa0]+"
+CERTAIN_HAZARD = 6  # beyond this total a risk is 1, and exp(-exp(total)) would soon underflow
 _LEVELS_WORTH_LISTING = 100
 
 
@@ -51,6 +53,19 @@ def compares_levels(condition: Condition) -> bool:
 
 def scale_notes(kb: RuleModel) -> list[str]:
     return [f"{quote(f.name)}: {note}." for f in kb.fields if (note := scale_note(f))]
+
+
+def link_notes(kb: RuleModel) -> list[str]:
+    """What `prediction` is, where the heading does not say."""
+    if not isinstance(link := kb.link, Hazard):
+        return []
+    return [f"The prediction is the risk by {quote(link.time)} = {format_number(link.horizon)}."]
+
+
+def shifts(link: Link) -> dict[str, float]:
+    """For an outcome without levels: each result, with what it first adds to the total."""
+    added = (-link.margin, link.margin) if isinstance(link, Identity) else link.steps.values()
+    return {"prediction": 0.0, **dict(zip(link.extras(np.empty((0, 1))), added, strict=True))}
 
 
 def unlike(name: str, taken: Container[str]) -> str:

@@ -7,12 +7,15 @@ from steelyard.export._portable import (
     compares_levels,
     labelled_levels,
     level_degrees,
+    link_notes,
     named_levels,
     scale_notes,
+    shifts,
     split_by_share,
 )
 from steelyard.knowledge import Condition, Gap, Graded, Interval, KnowledgeBase, Levels, Rule
 from steelyard.knowledge.cautions import columns_judged_missing
+from steelyard.knowledge.links import CumulativeLogit, Hazard, Log
 from steelyard.knowledge.printing import BASE_RULE, heading
 from steelyard.tables import Field, Kind
 
@@ -23,23 +26,19 @@ _MODULE = '''\
 
 # {heading}
 
-CLASSES = {classes!r}
-{losses}COLUMNS = {{
+{constants}COLUMNS = {{
 {columns}}}
 USUAL = {usual!r}
 MAY_BE_MISSING = {judged!r}
 
 
-def predict_proba(row):
-    """The probability of each class. None, NaN and blank text are gaps."""
+def _scores(row):
     x = {{name: _cell(row, name, reader) for name, reader in COLUMNS.items()}}
-    scores = {base!r}  # {base_rule}: a weight for each class
-{rules}    return dict(zip(CLASSES, _softmax(scores)))
+    scores = {base!r}  # {base_rule}
+{rules}    return scores
 
 
-def predict(row):
-{decision}
-
+{functions}
 
 def caution(row):
     """The columns whose value is unusual, unseen or unknown; or empty text."""
@@ -49,6 +48,15 @@ def caution(row):
         if _in_doubt(_cell(row, name, reader), USUAL.get(name), name in MAY_BE_MISSING)
     )
 '''
+_WITH_LEVELS = '''\
+def predict_proba(row):
+    """The probability of each class. None, NaN and blank text are gaps."""
+    return dict(zip(CLASSES, {chances}))
+
+
+def predict(row):
+{decision}
+'''
 _LIKELIEST = '''\
     """The likeliest class."""
     probabilities = predict_proba(row)
@@ -56,36 +64,62 @@ _LIKELIEST = '''\
 _LEAST_LOSS = '''\
     """The action with the least expected loss."""
     return _least_loss(LOSSES, predict_proba(row))'''
+_WITHOUT_LEVELS = '''\
+def outputs(row):
+    """Each result, by its name. None, NaN and blank text are gaps."""
+    (total,) = _scores(row)
+    return {{name: {figure} for name, shift in SHIFTS.items()}}
+
+
+def predict(row):
+    """The {noun}."""
+    return outputs(row)["prediction"]
+'''
+_FIGURES = {Hazard: "_risk(total + shift)", Log: "_rate(total + shift, CEILING)"}
 
 
 def to_python(kb: KnowledgeBase) -> str:
-    """The source of a module with `predict_proba(row)`, `predict(row)` and `caution(row)`."""
+    """A module's source, with `predict`, `caution`, and `predict_proba` or else `outputs`."""
     base, *weights = kb.link.weights(kb.scores).tolist()
     source = files(__package__).joinpath("runtime.py").read_text(encoding="utf-8")
+    constants, functions = _last_step(kb)
     return _MODULE.format(
         runtime=source.split('"""', 2)[2].lstrip(),
-        heading="\n# ".join([heading(kb), *scale_notes(kb)]),
+        heading="\n# ".join([heading(kb), *link_notes(kb), *scale_notes(kb)]),
         usual={f.name: tuple(map(float, f.usual)) for f in kb.fields if f.usual},
         judged=sorted(columns_judged_missing(kb.rules)),
-        classes=tuple(map(_literal, kb.classes)),
-        losses=_losses(kb),
+        constants="".join(f"{name} = {value!r}\n" for name, value in constants.items()),
         columns="".join(f"    {field.name!r}: {_reader(field)},\n" for field in kb.fields),
         base=base,
-        base_rule=BASE_RULE,
+        base_rule=BASE_RULE + ": a weight for each class" * (len(base) > 1),
         rules="".join(map(_statement, kb.rules, weights)),
-        decision=_LEAST_LOSS if kb.losses else _LIKELIEST,
+        functions=functions,
     )
+
+
+def _last_step(kb: KnowledgeBase) -> tuple[dict[str, object], str]:
+    """The constants and the functions that turn scores into predictions."""
+    link = kb.link
+    constants: dict[str, object] = {}
+    if isinstance(link, Log):
+        constants["CEILING"] = float(link.ceiling)
+    if not link.outcome.has_levels:
+        constants["SHIFTS"] = {name: float(add) for name, add in shifts(link).items()}
+        figure = _FIGURES.get(type(link), "total + shift")
+        return constants, _WITHOUT_LEVELS.format(figure=figure, noun=link.noun)
+    constants["CLASSES"], chances = tuple(map(_literal, kb.classes)), "_softmax(_scores(row))"
+    if isinstance(link, CumulativeLogit):
+        constants["OFFSETS"] = tuple(map(float, link.offsets))
+        chances = "_proportional_odds(*_scores(row), OFFSETS)"
+    if kb.losses:
+        actions = map(_literal, kb.losses.actions)
+        constants["LOSSES"] = dict(zip(actions, kb.losses.matrix, strict=True))
+    decision = _LEAST_LOSS if kb.losses else _LIKELIEST
+    return constants, _WITH_LEVELS.format(chances=chances, decision=decision)
 
 
 def _literal(label: Hashable) -> Hashable:
     return label if type(label) in (bool, int, float) else str(label)
-
-
-def _losses(kb: KnowledgeBase) -> str:
-    if not kb.losses:
-        return ""
-    by_action = dict(zip(map(_literal, kb.losses.actions), kb.losses.matrix, strict=True))
-    return f"LOSSES = {by_action!r}\n"
 
 
 def _reader(field: Field) -> str:

@@ -8,6 +8,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,7 +45,9 @@ def _number(value: Any) -> float:
     """A gap is NaN, which fails every comparison."""
     if _is_gap(value):
         return math.nan
-    if _is_narrow(value):
+    if isinstance(value, str):
+        value = {"false": 0, "true": 1}.get(value.strip(), value)
+    elif _is_narrow(value):
         value = str(value)  # the shortest decimal that it stands for
     return value / timedelta(days=1) if isinstance(value, timedelta) else float(value)
 
@@ -125,6 +128,19 @@ def _softmax(scores: list[float]) -> list[float]:
     powers = [math.exp(score - highest) for score in scores]
     total = sum(powers)
     return [power / total for power in powers]
+
+
+def _proportional_odds(total: float, offsets: tuple[float, ...]) -> list[float]:
+    at_least = [1.0, *(_softmax([total + offset, 0.0])[0] for offset in offsets), 0.0]
+    return [own - higher for own, higher in pairwise(at_least)]
+
+
+def _rate(total: float, ceiling: float) -> float:
+    return min(math.exp(min(total, 700)), ceiling)
+
+
+def _risk(total: float) -> float:
+    return -math.expm1(-_rate(total, math.inf))
 
 
 def _least_loss(losses: dict[Any, tuple[float, ...]], probabilities: dict[Any, float]) -> Any:

@@ -12,6 +12,7 @@ from steelyard.files import PathLike
 from steelyard.io.writing import write_sheets, write_table
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.cautions import scale_note
+from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.printing import heading, legend
 from steelyard.knowledge.spelling import quote
 
@@ -22,13 +23,23 @@ def is_workbook(path: PathLike | None) -> bool:
 
 def write_rules(kb: KnowledgeBase, path: PathLike | None = None) -> None:
     """Write the table of rules. A workbook also says how to apply them, and holds any losses."""
-    rules = kb.to_frame()
-    if path is None or not is_workbook(path):
-        if scale_notes(kb):  # a flat file has no other sheet to hold them
-            rules["values"] = ["", *map(_scales, kb.rules)]
+    rules, is_flat = kb.to_frame(), not is_workbook(path)
+    if is_flat and scale_notes(kb):  # it has no other sheet to hold them
+        rules["values"] = ["", *map(_scales, kb.rules)]
+    if kb.link.steps:
+        rules = pd.concat([rules, _steps(kb)], ignore_index=True)
+    if path is None or is_flat:
         return write_table(rules, path)
     notes = pd.DataFrame({heading(kb): [*legend(kb), *scale_notes(kb)]})
     return write_sheets({"Rules": rules, **_losses(kb), "Notes": notes}, path)
+
+
+def _steps(kb: KnowledgeBase) -> pd.DataFrame:
+    """The link's times or levels, as further lines of the table of rules."""
+    link = kb.link
+    what = f"risk by {quote(link.time)} =" if isinstance(link, Hazard) else "chance of at least"
+    texts = [f"Only for the {what} {name}" for name in link.steps]
+    return pd.DataFrame({"rule": texts, "weight": list(link.steps.values())})
 
 
 def _scales(rule: Rule) -> str:

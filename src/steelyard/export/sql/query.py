@@ -1,6 +1,6 @@
 """The steps of the query: read the cells, match levels, blank codes, add weights, and decide."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from steelyard.errors import InputError, match_name
 from steelyard.export._portable import (
@@ -8,11 +8,13 @@ from steelyard.export._portable import (
     compares_levels,
     level_degrees,
     level_matches,
+    link_notes,
     named_levels,
     scale_notes,
     split_by_share,
 )
 from steelyard.export.sql._dialects import DIALECTS, ROW, Dialect, Step, grouped, identifier
+from steelyard.export.sql._links import link_steps
 from steelyard.knowledge.cautions import columns_judged_missing
 from steelyard.knowledge.conditions import Condition, Gap, Graded, Interval, Levels
 from steelyard.knowledge.model import RuleModel
@@ -22,8 +24,7 @@ from steelyard.tables import Field, Kind
 
 Matches = dict[Field, LevelMatch]
 
-_LEAST_EXPONENT = -300  # PostgreSQL raises an error where a result underflows
-_LEAST_WEIGHT = 1e-100  # likewise
+_LEAST_WEIGHT = 1e-100  # PostgreSQL raises an error where a product underflows
 
 
 def to_sql(kb: RuleModel, table: str, dialect: str, schema: str | None = None) -> str:
@@ -34,12 +35,11 @@ def to_sql(kb: RuleModel, table: str, dialect: str, schema: str | None = None) -
     sql = DIALECTS[match_name(dialect, list(DIALECTS), "SQL dialect")]
     matches = level_matches(kb)
     steps = [*_reading_steps(kb, matches, sql), _scoring_step(kb, matches, sql)]
-    steps += [Step(step.name, [*step.columns, "caution"]) for step in _softmax_steps(kb, sql)]
-    results = {"prediction": _decision(kb, sql)}
-    results |= {f"p_{name}": f"p{k}" for k, name in enumerate(kb.class_names, 1)}
+    later, results = link_steps(kb, sql)
+    steps += [Step(step.name, [*step.columns, "caution"]) for step in later]
     results["caution"] = "caution"
     source = ".".join(identifier(name) for name in (schema, table) if name)
-    comments = "".join(f"-- {line}\n" for line in (heading(kb), *scale_notes(kb)))
+    comments = "".join(f"-- {line}\n" for line in (heading(kb), *link_notes(kb), *scale_notes(kb)))
     return f"{comments}{sql.query(source, steps, results)}\n"
 
 
@@ -177,39 +177,3 @@ def _test(condition: Condition, sql: Dialect) -> str:
         return " AND ".join(f"{cell} {sign} {sql.number(cut)}" for sign, cut in condition.bounds)
     negated = isinstance(condition, Levels) and condition.negated
     return _among(cell, named_levels(condition), sql, negated)
-
-
-def _softmax_steps(kb: RuleModel, sql: Dialect) -> list[Step]:
-    numbers = range(1, len(kb.classes) + 1)
-    scores = [f"score{k}" for k in numbers]
-    powers = [f"power{k}" for k in numbers]
-    power = f"exp({sql.greatest}(score{{k}} - highest, {_LEAST_EXPONENT})) AS power{{k}}"
-    return [
-        Step("step_highest", [*scores, f"{grouped(scores, ', ', sql.greatest)} AS highest"]),
-        Step("step_powers", [power.format(k=k) for k in numbers]),
-        Step("step_total", [*powers, f"{grouped(powers, ' + ')} AS total"]),
-        Step("step_shares", [f"power{k} / total AS p{k}" for k in numbers]),
-    ]
-
-
-def _decision(kb: RuleModel, sql: Dialect) -> str:
-    """The first of the likeliest classes, or of the actions with the least expected loss."""
-    if kb.losses:
-        actions, best = kb.losses.actions, sql.least
-        merits = [
-            grouped([f"{sql.number(loss)} * p{k}" for k, loss in enumerate(row, 1)], " + ")
-            for row in kb.losses.matrix
-        ]
-    else:
-        actions, best = kb.classes, sql.greatest
-        merits = [f"p{k}" for k in range(1, len(actions) + 1)]
-    cases = zip(merits, _labels(actions, sql), strict=True)
-    choices = " ".join(f"WHEN {merit} THEN {label}" for merit, label in cases)
-    return f"CASE {grouped(merits, ', ', best)} {choices} END"
-
-
-def _labels(labels: Sequence[Hashable], sql: Dialect) -> list[str]:
-    """Literals of one type: numbers and booleans stay so, unless some label is text."""
-    if all(isinstance(label, bool) for label in labels) or {*map(type, labels)} <= {int, float}:
-        return [str(label).upper() for label in labels]
-    return [sql.text(str(label)) for label in labels]
