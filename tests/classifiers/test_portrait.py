@@ -36,6 +36,26 @@ def test_the_soft_margin_equals_scikit_learn():
         np.testing.assert_allclose(by_hand, ours.decision_function(X[:, :10]), atol=1e-9)
 
 
+@pytest.mark.parametrize("ordering", ["dimension", "support"])
+@pytest.mark.parametrize(("n_classes", "noise"), [(2, 1), (2, 0.02), (2, 0), (3, 1)])
+def test_warm_starts_find_the_path_that_liblinear_does(ordering, n_classes, noise):
+    X, y = planted(4000, noise=noise, width=10)
+    y = np.where(X[:, 0] + X[:, 1] * noise > 1, n_classes - 1, y) if n_classes > 2 else y
+    given = np.column_stack([X, X[:, 2] > 0, X[:, 2] <= 0]), y, np.linspace(1, 3, 4000)
+    warm, cold = (
+        GeneralizedPortrait(ordering, solver=s).fit(*given) for s in ("auto", "liblinear")
+    )
+    assert warm.features_ == cold.features_
+    np.testing.assert_allclose(warm.coef_, cold.coef_, rtol=0.01, atol=0.002)
+    np.testing.assert_allclose(warm.path_["bound"], cold.path_["bound"], atol=0.003)
+
+
+def test_steps_that_do_not_settle_leave_the_work_to_liblinear(monkeypatch):
+    monkeypatch.setattr("steelyard.classifiers._newton._MOST_STEPS", 1)
+    models = (GeneralizedPortrait(select=False, solver=s) for s in ("auto", "liblinear"))
+    np.testing.assert_array_equal(*(model.fit(*planted(2000)).coef_ for model in models))
+
+
 def test_the_hard_margin_equals_scikit_learn_for_three_classes():
     X, y = load_wine(return_X_y=True)
     ours = GeneralizedPortrait(select=False).fit(X, y)

@@ -65,7 +65,11 @@ def soft_margin(
     machine.fit(x, positive, sample_weight=weights)
     normal, constant = machine.coef_[0], float(machine.intercept_[0])
     margins = np.where(positive, 1.0, -1.0) * (x @ normal + constant)
-    return Hyperplane(normal, constant, int(np.sum(margins <= 1 + _SLACK)))
+    return Hyperplane(normal, constant, count_support(margins))
+
+
+def count_support(margins: np.ndarray) -> int:
+    return int(np.count_nonzero(margins <= 1 + _SLACK))
 
 
 def capacity(x: np.ndarray, plane: Hyperplane, widest: Hyperplane | None, ordering: str) -> float:

@@ -3,12 +3,20 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
 
 from steelyard import progress
-from steelyard.classifiers._margins import Hyperplane, capacity, hard_margin, soft_margin
+from steelyard.classifiers._margins import (
+    MOST_LIBSVM_ROWS,
+    Hyperplane,
+    capacity,
+    hard_margin,
+    soft_margin,
+)
+from steelyard.classifiers._newton import WarmMargins, heights_over
 from steelyard.stats import guaranteed_risk, log_subsets
 from steelyard.tables import Dataset
 
@@ -22,6 +30,8 @@ _MOST_EXHAUSTIVE, _MOST_BACKWARD = 5, 300
 _GROWTH = 1.25
 _SPENT = 1e-9
 _RIDGE = 1e-6
+# Warm starts keep the products of all features and, of many classes, a copy of each pair's rows.
+_MOST_WARM_FEATURES, _LEAST_ROWS_PER_FEATURE, _MOST_COPIED_CELLS = 500, 10, 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,28 +86,58 @@ class SubspaceSearch:
             progress.advance("Trying subspaces", len(self.drawn))
         return self.drawn[subspace]
 
+    @cached_property
+    def _warm(self) -> dict[tuple[int, int], WarmMargins]:
+        """For each pair of classes that has many rows."""
+        data, n_features, warm = self.data, self.matrix.shape[1], {}
+        too_large = (data.n_classes - 2) * self.matrix.size > _MOST_COPIED_CELLS
+        if self.solver != "auto" or too_large or not 0 < n_features <= _MOST_WARM_FEATURES:
+            return {}
+        least = max(MOST_LIBSVM_ROWS, _LEAST_ROWS_PER_FEATURE * n_features)
+        for pair in class_pairs(data.n_classes):
+            if len(y := data.y[rows := self._rows(pair)]) > least:
+                lines, weights = np.ascontiguousarray(self.matrix[rows].T), data.weights[rows]
+                warm[pair] = WarmMargins(lines, y == pair[1], weights, self.penalty or 1.0)
+        return warm
+
+    def _rows(self, pair: tuple[int, int]) -> np.ndarray | slice:
+        y = self.data.y
+        return slice(None) if self.data.n_classes == 2 else (y == pair[0]) | (y == pair[1])
+
     def _draw(self, subspace: Subspace) -> Portrait:
-        x, data = self.matrix[:, list(subspace)], self.data
-        planes = [self._fit_pair(x, *pair) for pair in class_pairs(data.n_classes)]
+        data, x = self.data, cache(lambda: self.matrix[:, list(subspace)])
+        planes = [self._fit_pair(x, subspace, pair) for pair in class_pairs(data.n_classes)]
         weights = np.array([plane.weights for plane, _ in planes])
         constants = np.array([plane.constant for plane, _ in planes])
-        winners = least_heights(x @ weights.T + constants, data.n_classes).argmax(axis=1)
+        if self._warm and data.n_classes == 2:
+            features = np.array(subspace, np.intp)
+            winners = heights_over(self.matrix.T, features, weights[0], constants[0]) > 0
+        else:
+            winners = least_heights(x() @ weights.T + constants, data.n_classes).argmax(axis=1)
         error = float(np.average(winners != data.y, weights=data.weights))
         h = (data.n_classes - 1) * max(each for _, each in planes)
         bound = self._bound(error, h, len(subspace))
         return Portrait(subspace, weights, constants, error, h, bound)
 
-    def _fit_pair(self, x: np.ndarray, first: int, second: int) -> tuple[Hyperplane, float]:
-        y, weights = self.data.y, self.data.weights
-        if self.data.n_classes > 2:
-            rows = (y == first) | (y == second)
-            x, y, weights = x[rows], y[rows], weights[rows]
-        positive = y == second
-        if not x.shape[1]:
+    def _fit_pair(
+        self, columns: Callable[[], np.ndarray], subspace: Subspace, pair: tuple[int, int]
+    ) -> tuple[Hyperplane, float]:
+        """`columns` copies the subspace, which is slow beside a warm start."""
+        warm = self._warm.get(pair) if subspace else None
+        soft = cache(lambda: warm and warm.solve(subspace))
+        if warm and warm.overlap and self.ordering != "support" and (plane := soft()):
+            return plane, 1.0 + len(subspace)
+        rows = self._rows(pair)
+        x, positive, weights = (
+            columns()[rows],
+            self.data.y[rows] == pair[1],
+            self.data.weights[rows],
+        )
+        if not subspace:
             return Hyperplane(np.empty(0), 2 * np.average(positive, weights=weights) - 1, 0), 1.0
         wants_hard = self.penalty is None or self.error_free
         widest = hard_margin(x, positive) if wants_hard or self.ordering != "dimension" else None
-        plane = widest if wants_hard else None
+        plane = (widest if wants_hard else None) or soft()
         plane = plane or soft_margin(x, positive, weights, self.penalty or 1.0, self.solver)
         return plane, capacity(x, plane, widest, self.ordering)
 

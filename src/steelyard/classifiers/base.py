@@ -108,15 +108,16 @@ def merge_copies(data: Dataset) -> tuple[Dataset, np.ndarray, np.ndarray]:
     """
     columns = pd.DataFrame(dict(enumerate(column.values for column in data.table)), copy=False)
     hashes = pd.util.hash_pandas_object(columns, index=False).to_numpy()
-    _, places = np.unique(hashes, return_inverse=True)
-    keys = places * data.n_classes + data.y
+    order = np.argsort(hashes)
+    places = np.append(0, np.cumsum(np.diff(hashes[order]) != 0))
+    keys = places * data.n_classes + data.y[order]
     if data.units is not None:
-        keys = keys * (data.units.max() + 1) + data.units
-    _, members, merged = np.unique(keys, return_index=True, return_inverse=True)
-    counts = weights = np.bincount(merged, data.weights)
+        keys = keys * (data.units.max() + 1) + data.units[order]
+    _, members, merged = np.unique(keys, return_index=True, return_inverse=True)  # nearly sorted
+    counts = weights = np.bincount(merged, data.weights[order])
     if data.weight_kind == "survey":
-        counts = np.maximum(1, np.bincount(merged, data.cases).round())
-    return replace(data.take(members), weights=weights), places[members], counts
+        counts = np.maximum(1, np.bincount(merged, data.cases[order]).round())
+    return replace(data.take(order[members]), weights=weights), places[members], counts
 
 
 def trial_rows(n_rows: int) -> np.ndarray:
