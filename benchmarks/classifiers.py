@@ -1,10 +1,11 @@
 """The classical classifiers beside scikit-learn's equivalents.
 
-    python -m benchmarks.classifiers bayes | neighbours | kernels | portrait | memory
+    python -m benchmarks.classifiers bayes | neighbours | kernels | portrait | tall | memory
     python -m benchmarks.classifiers quality FOLDER
 
 A time is one fit and one prediction, on made-up normal classes in a DataFrame. Where our
-classifier standardises the columns, the peer has a `StandardScaler` before it.
+classifier standardises the columns, the peer has a `StandardScaler` before it. `tall` times the
+portrait and the potentials on 100,000 and 1,000,000 rows, and scores 10,000 new ones.
 """
 
 import sys
@@ -26,6 +27,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.protocol import best_seconds, folds, print_table, quality, read_tables
+from benchmarks.tables import planted_table
 from steelyard.classifiers import (
     BinaryBayes,
     GaussianBayes,
@@ -60,11 +62,16 @@ class DensityPeer:
         return "KernelDensity"
 
 
+def normal_table(n_rows: int, width: int = 20, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 2, n_rows)
+    values = rng.normal(size=(n_rows, width)) + np.outer(y, 1.5 / np.arange(1, width + 1))
+    return pd.DataFrame(values).add_prefix("x"), y
+
+
 def made_up(n_rows: int, width: int, n_new: int | None = None, binary: bool = False) -> Rows:
-    rng, total = np.random.default_rng(0), n_rows + (n_new or n_rows)
-    y = rng.integers(0, 2, total)
-    values = rng.normal(size=(total, width)) + np.outer(y, 1.5 / np.arange(1, width + 1))
-    X = pd.DataFrame((values > 0.5) * 1.0 if binary else values).add_prefix("x")
+    X, y = normal_table(n_rows + (n_new or n_rows), width)
+    X = (X > 0.5) * 1.0 if binary else X
     return X[:n_rows].copy(), y[:n_rows], X[n_rows:].copy()
 
 
@@ -118,6 +125,18 @@ def race(ours: Any, peer: Any, rows: Rows) -> dict[str, object]:
     }
 
 
+def tall() -> Iterator[dict[str, object]]:
+    for model in (GeneralizedPortrait(), PotentialFunctions()):
+        use(model, made_up(20_000, 20, 100))  # warm up
+        for name, make in (("20 numbers", normal_table), ("20 numbers, 10 names", planted_table)):
+            for n_rows in (100_000, 1_000_000):
+                (X, y), new = make(n_rows), make(10_000, seed=1)
+                start = time.perf_counter()
+                accuracy = model.fit(X, y).score(*new)
+                line = {"ours": repr(model), "columns": name, "rows": n_rows}
+                yield line | {"seconds": time.perf_counter() - start, "accuracy": accuracy}
+
+
 def memory() -> Iterator[dict[str, object]]:
     rows = made_up(100_000, 20, 5_000)
     recursive, basis = ParzenClassifier(recursive=True), PotentialFunctions("basis")
@@ -154,7 +173,8 @@ def main(what: str, folder: str = "") -> None:
     if what in races:
         print_table([race(*entry) for entry in races[what]()])
     else:
-        print_table(list(memory() if what == "memory" else mean_quality(Path(folder))))
+        others = {"tall": tall, "memory": memory, "quality": partial(mean_quality, Path(folder))}
+        print_table(list(others[what]()))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from sklearn.preprocessing import scale
 
 from steelyard.classifiers import NearestNeighbors, ParzenClassifier, PotentialFunctions
 from steelyard.classifiers._expansions import BasisSum
+from steelyard.classifiers._potentials import _affordable_store
 from steelyard.errors import InputError, collect_notices
 from steelyard.tables import make_table
 
@@ -83,6 +84,22 @@ def test_neighbours_equal_scikit_learn(rows):
     ours, theirs = NearestNeighbors(6).fit(X, y), KNeighborsClassifier(6).fit(scale(X), y)
     np.testing.assert_allclose(ours.predict_proba(queries), theirs.predict_proba(standard))
     assert list(ours.predict(queries)) == list(theirs.predict(standard))
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("k", [1, 40, 800, "auto"])
+def test_the_tree_votes_as_the_full_search_does(monkeypatch, k, grouped):
+    rng, (X, y) = np.random.default_rng(0), chequers(1000, 0)
+    rows = rng.integers(0, 1000, 3000)  # copies, whose classes may differ
+    y = y[rows] ^ (rng.random(3000) < 0.2)
+    given = X[rows], y, rng.random(3000), rng.integers(0, 900, 3000) if grouped else None
+    queries = np.vstack([chequers(300, 1)[0], [[np.nan, 0], [1e4, -1e4]]])
+    monkeypatch.setattr("steelyard.classifiers.base.MOST_TRIALS", 3000)
+    quick = NearestNeighbors(k).fit(*given)
+    monkeypatch.setattr("steelyard.classifiers._neighbors._ROWS_PER_CELL", 10**9)
+    full = NearestNeighbors(k).fit(*given)
+    assert quick._tree and not full._tree and quick.n_neighbors_ == full.n_neighbors_
+    np.testing.assert_allclose(quick.predict_proba(queries), full.predict_proba(queries))
 
 
 def test_neighbours_use_the_bayes_threshold():
@@ -193,6 +210,32 @@ def test_the_probability_rule_equals_its_recurrence():
         gamma = 0.5 * (1 + n * potentials[::4, ::4].mean() / 20) ** -0.75
         f += gamma * (y[n] - np.clip(f[n], 0, 1)) * potentials[n]
     np.testing.assert_allclose(model.predict_proba(X)[:, 1], np.clip(f, 0, 1), atol=0.001)
+
+
+def test_past_the_store_a_correction_goes_to_the_nearest_stored_row():
+    X, y = chequers(1500, 0)
+    options = {"bandwidth": 0.5, "scale": "none", "n_passes": 1, "shuffle": False}
+    model = PotentialFunctions(max_stored=600, **options).fit(X, y)
+    squares = np.square(X[:, None] - X).sum(axis=2)
+    potentials, stored = np.exp(-2 * squares), {}
+    for block in np.split(np.arange(1500), [512, 1024]):
+        earlier = list(stored)
+        f = y.mean() + potentials[:, earlier] @ np.array(list(stored.values()))
+        for n in block:
+            if r := 0.5 * (1 + n / model._sum.horizon) ** -0.75 * (y[n] - np.clip(f[n], 0, 1)):
+                f += r * potentials[n]
+                row = n if len(stored) < 600 else earlier[squares[n, earlier].argmin()]
+                stored[row] = stored.get(row, 0) + r
+    np.testing.assert_allclose(model.coefficients_[:, 1], list(stored.values()), atol=1e-12)
+
+
+def test_a_small_store_still_nears_the_bayes_error_and_the_work_is_at_most_linear():
+    model = PotentialFunctions(max_stored=1000).fit(*chequers(30_000, 0))
+    X, y = chequers(20_000, 1)
+    assert len(model.coefficients_) == 1000 and model.score(X, y) > 1 - BAYES_ERROR - 0.01
+    assert np.isfinite(model.predict_proba([[1e99, np.nan]])).all()
+    sizes = [_affordable_store(10**power) for power in (3, 5, 6, 7)]
+    assert sizes == [100_000, 100_000, 5_013, 5_000]
 
 
 @pytest.mark.parametrize("form", ["kernel", "basis"])

@@ -1,6 +1,7 @@
 """The two ways to hold sums of potentials: by the rows that carry them, or in a finite basis."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,20 +9,25 @@ import pandas as pd
 from steelyard.classifiers.base import trial_rows
 from steelyard.classifiers.encoding import common_levels
 from steelyard.distances import Points, Space, block
-from steelyard.distances.points import blocks, share_rows
+from steelyard.distances.points import share_rows, strips
 from steelyard.tables import Column, Table
 from steelyard.threads import map_threads
 
 MOST_PRODUCTS = 300
 _N_KNOTS, _COVERINGS = 65, 20
 # Below this exponent a potential is nothing, and `exp` takes a slow path.
-_LEAST_EXPONENT = -300.0
+_LEAST_EXPONENTS = {np.float64: -300.0, np.float32: -60.0}
+_FARTHEST_SINGLE = 1e12
+
+# From the functions' values at some rows, and their potentials on each other, to each row's `r_n`.
+Corrector = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def gaussian(squares: np.ndarray, bandwidth: float) -> np.ndarray:
     """Turn squared distances into potentials, in place."""
     squares *= -0.5 / bandwidth**2
-    return np.exp(np.clip(squares, _LEAST_EXPONENT, 0.0, out=squares), out=squares)
+    np.clip(squares, _LEAST_EXPONENTS[squares.dtype.type], 0.0, out=squares)
+    return np.exp(squares, out=squares)
 
 
 def kernel_horizon(potentials: np.ndarray) -> float:
@@ -29,39 +35,73 @@ def kernel_horizon(potentials: np.ndarray) -> float:
     return _COVERINGS / float(potentials.mean())
 
 
+@dataclass(eq=False)
 class KernelSum:
-    """`f(x) = sum_n r_n exp(-d(x, x_n)^2 / (2 h^2))`, over the rows whose `r_n` is not 0."""
+    """`f(x) = sum_n r_n exp(-d(x, x_n)^2 / (2 h^2))`, over the rows whose `r_n` is not 0.
 
-    def __init__(
-        self, space: Space, table: Table, bandwidth: float, n_classes: int, n_jobs: int | None
-    ) -> None:
-        self.space, self.bandwidth, self.n_jobs = space, bandwidth, n_jobs
-        sample = space.embed(table.take(trial_rows(table.n_rows)[::4]))
+    Once the `most` rows are stored, a new row's `r_n` goes to the nearest of them.
+    """
+
+    space: Space
+    table: InitVar[Table]
+    n_classes: int
+    bandwidth: float
+    most: int
+    is_single: bool  # whether potentials are worked out in single precision
+    n_jobs: int | None
+
+    def __post_init__(self, table: Table) -> None:
+        sample = self.embed(table.take(trial_rows(table.n_rows)[::4]))
         self.horizon = kernel_horizon(self.potentials(sample))
-        self.points, self.numbers = sample.take(slice(0)), np.empty(0, np.intp)
-        self.coefficients = np.empty((0, n_classes))
+        self.points, self.numbers = sample.take(slice(0)), pd.Index([], np.intp)
+        self.coefficients = np.empty((0, self.n_classes))
 
     def embed(self, table: Table) -> Points:
-        return self.space.embed(table)
+        points = self.space.embed(table)
+        if not self.is_single:
+            return points
+        values, to_missing = np.clip(points.side, -_FARTHEST_SINGLE, _FARTHEST_SINGLE).astype("f4")
+        return replace(points, values=values, to_missing=to_missing)
 
     def potentials(self, rows: Points) -> np.ndarray:
-        return gaussian(block(rows, rows), self.bandwidth)
+        return gaussian(block(rows, rows), self.bandwidth).astype(np.float64, copy=False)
 
     def values(self, rows: Points) -> np.ndarray:
-        def add_up(task: slice) -> np.ndarray:
-            parts = blocks(rows.take(task), self.points)
-            return np.vstack([gaussian(d, self.bandwidth) @ self.coefficients for _, d in parts])
+        return self._values(rows, None)
 
-        return np.vstack(map_threads(add_up, share_rows(rows, self.points, 30), self.n_jobs))
+    def _values(self, rows: Points, nearest: np.ndarray | None) -> np.ndarray:
+        """The same distances can fill in each row's `nearest` stored row."""
+        values = np.zeros((len(rows), self.n_classes))
+        coefficients = self.coefficients.astype(rows.values.dtype, copy=False)
 
-    def add(self, rows: Points, numbers: np.ndarray, corrections: np.ndarray) -> None:
+        def add_up(task: slice) -> None:
+            least = np.full(task.stop - task.start, np.inf)
+            for stored, squares in strips(rows.take(task), self.points):
+                if nearest is not None:
+                    places = squares.argmin(axis=1)
+                    found = squares[np.arange(len(places)), places]
+                    np.copyto(nearest[task], stored.start + places, where=found < least)
+                    least = np.minimum(least, found)
+                values[task] += gaussian(squares, self.bandwidth) @ coefficients[stored]
+
+        map_threads(add_up, share_rows(rows, self.points, 30), self.n_jobs)
+        return values
+
+    def learn(self, rows: Points, numbers: np.ndarray, correct: Corrector) -> np.ndarray:
         """A row that comes round again, by its number, adds to the coefficient that it has."""
-        places = pd.Index(self.numbers).get_indexer(numbers)
-        self.coefficients[places[places >= 0]] += corrections[places >= 0]
-        new = (places < 0) & corrections.any(axis=1)
-        self.points = self.points.join(rows.take(new))
-        self.numbers = np.append(self.numbers, numbers[new])
-        self.coefficients = np.vstack([self.coefficients, corrections[new]])
+        room, nearest = self.most - len(self.points), np.zeros(len(rows), np.intp)
+        values = self._values(rows, nearest if room < len(rows) else None)
+        corrections = correct(values, self.potentials(rows))
+        places = self.numbers.get_indexer(numbers)
+        is_corrected = corrections.any(axis=1)
+        if len(new := np.flatnonzero(is_corrected & (places < 0))[:room]):
+            places[new] = len(self.points) + np.arange(len(new))
+            self.points = self.points.join(rows.take(new))
+            self.numbers = self.numbers.append(pd.Index(numbers[new]))
+            self.coefficients = np.vstack([self.coefficients, np.zeros_like(corrections[new])])
+        places = np.where(places < 0, nearest, places)
+        np.add.at(self.coefficients, places[is_corrected], corrections[is_corrected])
+        return corrections
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +153,13 @@ class BasisSum:
         products = singles[self.pairs[0]] * singles[self.pairs[1]]
         return np.vstack([np.ones(table.n_rows), singles, products]).T / np.sqrt(self.n_terms)
 
-    def potentials(self, rows: np.ndarray) -> np.ndarray:
-        return rows @ rows.T
-
     def values(self, rows: np.ndarray) -> np.ndarray:
         return rows @ self.coefficients
 
-    def add(self, rows: np.ndarray, numbers: np.ndarray, corrections: np.ndarray) -> None:
+    def learn(self, rows: np.ndarray, numbers: np.ndarray, correct: Corrector) -> np.ndarray:
+        corrections = correct(self.values(rows), rows @ rows.T)
         self.coefficients = self.coefficients + rows.T @ corrections
+        return corrections
 
 
 def _pairs(orders: list[np.ndarray], degree: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The method of potential functions: `f_n = f_(n-1) + r_n K(x, x_n)`."""
 
+import math
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,9 +22,12 @@ from steelyard.threads import spans
 # A stream's first rows are kept, and learned anew with each batch, until there are this many.
 SETTLING_ROWS = 500
 MOST_DEGREE = 20
-_BLOCK_ROWS, _SCORING_ROWS = 256, 2_048
+_BLOCK_ROWS, _SCORING_ROWS = 512, 2_048
 # The "auto" passes show about this many rows in all, in at most this many passes.
 _BUDGETS = {"probability": (10_000, 5), "error": (200_000, 100)}
+# The "auto" store holds all of this many rows, and never fewer than this many of a taller table.
+_MOST_AUTO_STORED, _LEAST_AUTO_STORED = 100_000, 5_000
+_MOST_DOUBLE_ROWS = 10_000
 _LEAST_POSTERIOR = 1e-3
 _FIRST_STEP, _POWER = 0.5, 0.75
 # Bandwidths to try, as shares of the rows' spread.
@@ -34,9 +39,10 @@ class PotentialFunctions(Streaming):
     """Corrects a function for each class after each row, in the "kernel" or "basis" `form`.
 
     The "probability" `rule` estimates the classes' probabilities. The "error" rule corrects only
-    on a mistake, and suits classes that can be separated. `bandwidth` and `scale` belong to the
-    kernel form, and `degree` to the basis. `fit` makes `n_passes` over the rows, shuffled unless
-    `shuffle` is off; `partial_fit` makes one, in order.
+    on a mistake, and suits classes that can be separated. `bandwidth`, `scale` and `max_stored`
+    belong to the kernel form, and `degree` to the basis. Past `max_stored` rows, a correction goes
+    to the nearest stored row; "auto" stores up to 100,000, and fewer of a taller table. `fit` makes
+    `n_passes` over the rows, shuffled unless `shuffle` is off; `partial_fit` makes one, in order.
     """
 
     form: str = "kernel"
@@ -44,6 +50,7 @@ class PotentialFunctions(Streaming):
     rule: str = "probability"
     bandwidth: float | str = "auto"
     scale: str = "standard"
+    max_stored: int | str = "auto"
     degree: int = 4
     n_passes: int | str = "auto"
     shuffle: bool = True
@@ -54,6 +61,7 @@ class PotentialFunctions(Streaming):
         check_choice(self.form, "form", ("kernel", "basis"))
         check_choice(self.rule, "rule", tuple(_BUDGETS))
         check_positive(self.bandwidth, "bandwidth", also=["auto"])
+        check_whole(self.max_stored, "max_stored", _BLOCK_ROWS, also=["auto"])
         check_whole(self.degree, "degree")
         check_whole(self.n_passes, "n_passes", also=["auto"])
         if self.degree > MOST_DEGREE:
@@ -106,22 +114,32 @@ class PotentialFunctions(Streaming):
             return
         space = Space.fit(data.table, scale=self.scale)
         given = self.bandwidth
-        self.bandwidth_ = _choose_bandwidth(space, data) if isinstance(given, str) else float(given)
-        self._sum = KernelSum(space, data.table, self.bandwidth_, data.n_classes, self.n_jobs)
+        most = _affordable_store(data.n_rows) if self.max_stored == "auto" else int(self.max_stored)
+        width = _choose_bandwidth(space, data, most) if isinstance(given, str) else float(given)
+        self.bandwidth_ = width
+        # Raw units need every digit, and the error rule turns on the faintest potentials.
+        is_single = (
+            data.n_rows > _MOST_DOUBLE_ROWS and self.scale != "none" and not self._by_errors()
+        )
+        self._sum = KernelSum(
+            space, data.table, data.n_classes, width, most, is_single, self.n_jobs
+        )
 
     def _pass(self, data: Dataset, first_number: int) -> int:
         """Show each row once. Gives the number of rows that changed the functions."""
         n_corrected = 0
         for part in spans(len(data.y), _BLOCK_ROWS):
             rows, y = self._sum.embed(data.table.take(part)), data.y[part].astype(np.intp)
-            values, potentials = self._start + self._sum.values(rows), self._sum.potentials(rows)
-            gammas = _step_sizes(self.n_steps_, len(y), self._sum.horizon)
-            corrections = correct(values, potentials, y, gammas, self._by_errors())
-            self._sum.add(rows, first_number + np.arange(part.start, part.stop), corrections)
+            numbers = first_number + np.arange(part.start, part.stop)
+            corrections = self._sum.learn(rows, numbers, partial(self._correct, y))
             self.n_steps_ += len(y)
             n_corrected += int(corrections.any(axis=1).sum())
             progress.advance("Adding potentials", part.stop, len(data.y))
         return n_corrected
+
+    def _correct(self, y: np.ndarray, values: np.ndarray, potentials: np.ndarray) -> np.ndarray:
+        gammas = _step_sizes(self.n_steps_, len(y), self._sum.horizon)
+        return correct(self._start + values, potentials, y, gammas, self._by_errors())
 
     @property
     def coefficients_(self) -> np.ndarray:
@@ -155,12 +173,18 @@ class PotentialFunctions(Streaming):
         return self.classes_[winners]
 
 
+def _affordable_store(n_rows: int) -> int:
+    """A pass over `n` rows that stores `m` takes `m (n - m/2)` potentials. That is kept level."""
+    n = max(n_rows, _MOST_AUTO_STORED)
+    return max(_LEAST_AUTO_STORED, n - math.isqrt(n**2 - _MOST_AUTO_STORED**2))
+
+
 def _step_sizes(first: int, n_rows: int, horizon: float) -> np.ndarray:
     """`gamma_n`, whose sum is infinite and whose squares have a finite sum."""
     return _FIRST_STEP * (1 + (first + np.arange(n_rows)) / horizon) ** -_POWER
 
 
-def _choose_bandwidth(space: Space, data: Dataset) -> float:
+def _choose_bandwidth(space: Space, data: Dataset, most_stored: int) -> float:
     """The best at foretelling the first rows from those before them, narrowed for more rows."""
     trial = data.take(slice(MOST_TRIALS))
     points, y, n_rows = space.embed(trial.table), trial.y.astype(np.intp), len(trial.y)
@@ -177,7 +201,9 @@ def _choose_bandwidth(space: Space, data: Dataset) -> float:
         foretold = np.clip(values[later], _LEAST_POSTERIOR, 1.0)
         return round(brier_score(foretold, y[later], trial.weights[later]), 12)
 
-    narrowing = (n_rows / len(data.y)) ** (1 / (len(data.table.columns) + 4))
+    # Fewer stored rows lie further apart, and need wider potentials to cover the space.
+    n_in_effect = math.sqrt(data.n_rows * min(data.n_rows, most_stored))
+    narrowing = (n_rows / n_in_effect) ** (1 / (len(data.table.columns) + 4))
     return float(min(points.rms_distance() * _CANDIDATES, key=score) * narrowing)
 
 

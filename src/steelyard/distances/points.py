@@ -89,6 +89,15 @@ def blocks(left: Points, right: Points) -> Iterator[tuple[slice, np.ndarray]]:
         yield rows, out
 
 
+def strips(left: Points, right: Points) -> Iterator[tuple[slice, np.ndarray]]:
+    """A few right rows at a time, with every left row's distances to them."""
+    sides, plan = (left.side, right.side), make_plan(left, right)
+    for rows in spans(len(right), max(tiles.TILE_WIDTH, BLOCK_CELLS // max(1, len(left)))):
+        out = np.empty((len(left), rows.stop - rows.start), left.values.dtype)
+        tiles.fill_block(*sides, plan, 0, rows.start, out)
+        yield rows, out
+
+
 def share_rows(left: Points, right: Points, cost_per_pair: int = 0) -> list[slice]:
     """The left rows in tasks that are worth a thread, whatever the number of threads."""
     terms_per_row = max(1, len(right)) * (len(left.hows) + tiles.GROUP + cost_per_pair)
