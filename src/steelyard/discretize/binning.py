@@ -92,10 +92,8 @@ def find_lines(
     ordinary, lines = replace(data, table=replace(data.table, columns=columns)), []
     for column, bins in zip(columns, method.bin_table(ordinary), strict=True):
         if column.kind.has_order:
-            points = given.get(column.name)
-            bins = _at(
-                bins, roundest(*bins.neighbours, column.kind)[0] if points is None else points
-            )
+            below, above = bins.neighbours
+            bins = _at(bins, given.get(column.name, roundest(below, above, column.kind)[0]))
         if least or column.name in directions:
             counts = bins.count(column, data.y, data.weights, data.n_classes)[:-1]
             bins = _pooled(bins, counts, data.class_totals, directions.get(column.name), least)

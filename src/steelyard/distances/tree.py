@@ -4,12 +4,16 @@ Library trees keep each query's neighbours in a heap, which is slow for hundreds
 the rows within a radius guessed from the query before, and then selects among them once.
 """
 
+from typing import Any
+
 import numpy as np
 
 from steelyard.kernels import kernel
 
 _LEAST_LEAF, _SHELLS = 32, 32
 _BOUNDLESS = 1e308
+# Busy loops index by unsigned numbers, which need no test for wrapping. `int` would leave them so.
+_signed: Any = np.int64
 
 
 class Tree:
@@ -95,7 +99,7 @@ def _search(tree: tuple, queries: np.ndarray, k: float, lists: tuple) -> None:
             best_squares[q, n_sure], best_rows[q, n_sure] = square, row
             squares[n_open], rows[n_open] = square, row
             n_sure, n_open = n_sure + np.uint64(shell < last), n_open + np.uint64(shell == last)
-        first, n_chosen = np.int64(n_sure), _select(found, np.int64(n_open), sizes, wanted)
+        first, n_chosen = _signed(n_sure), _select(found, _signed(n_open), sizes, wanted)
         for j in range(n_chosen):
             best_squares[q, first + j], best_rows[q, first + j] = squares[j], rows[j]
         radius = squares[n_chosen - 1]
@@ -159,9 +163,9 @@ def _select(found: tuple, n_found: int, sizes: np.ndarray, k: float) -> int:
         squares[last], rows[last] = squares[edge], rows[edge]
         squares[edge], rows[edge] = pivot, pivot_row
         if nearer >= k:
-            high = np.int64(edge)
+            high = _signed(edge)
         elif nearer + sizes[pivot_row] >= k:
-            return np.int64(edge) + 1
+            return _signed(edge) + 1
         else:
-            low, k = np.int64(edge) + 1, k - nearer - sizes[pivot_row]
+            low, k = _signed(edge) + 1, k - nearer - sizes[pivot_row]
     return high

@@ -78,10 +78,10 @@ def rank_features(
         options = methods, n_shuffles, threshold, keep_identifiers, n_jobs, random_state
         return rank_dataset(data, *options), data.table
 
-    if len(shape := getattr(y, "shape", ())) != 2 or shape[1] < 2:
+    if len(getattr(y, "shape", ())) != 2 or y.shape[1] < 2:
         return rank(y)[0]
     targets = as_frame(y)
-    names = column_names(targets) if has_names(targets) else [f"y{j}" for j in range(shape[1])]
+    names = column_names(targets) if has_names(targets) else [f"y{j}" for j in range(y.shape[1])]
     rankings, fullest = {}, Table((), 0)
     for position, name in enumerate(names):
         rankings[name], table = rank(targets.iloc[:, position].rename(name))
