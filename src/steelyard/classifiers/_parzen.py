@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from steelyard.checks import check_positive
 from steelyard.classifiers._streams import Streaming, join_batches
@@ -57,8 +58,12 @@ class ParzenClassifier(Streaming):
             data, _, counts = merge_copies(data)
         self._space = Space.fit(data.table, data.weights, self.scale)
         self._data, self._points = data, self._space.embed(data.table)
-        # A row's bandwidth is the common one times its width.
-        self._widths = _ranks_in_class(data) ** -self.decay_ if self.decay_ else None
+        # A row's bandwidth is the common one times its width, which falls with its rank in class.
+        self._widths = None
+        if self.decay_:
+            self._widths = (
+                pd.Series(data.weights).groupby(data.y).cumsum().to_numpy() ** -self.decay_
+            )
         self._set_priors_and_losses(data.class_totals)
         self.n_stored_ = len(data.y)
         if choose:
@@ -152,12 +157,3 @@ def _log_volumes(table: Table, bandwidths: np.ndarray) -> np.ndarray:
         if not field.kind.has_order and field.levels:
             logs += np.log1p((len(field.levels) - 1) * mismatch)
     return logs
-
-
-def _ranks_in_class(data: Dataset) -> np.ndarray:
-    """1 for the first row of each class, 2 for the second, and so on."""
-    ranks = np.empty(len(data.y))
-    for label in range(data.n_classes):
-        members = data.y == label
-        ranks[members] = np.cumsum(data.weights[members])
-    return ranks
