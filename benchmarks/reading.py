@@ -3,16 +3,19 @@
 python -m benchmarks.reading make FOLDER      write the files, once
 python -m benchmarks.reading speed FOLDER     against pandas.read_csv
 python -m benchmarks.reading floor FOLDER     what Arrow alone needs, with no checks
-python -m benchmarks.reading wide FOLDER      50 rows of 5,000 columns
+python -m benchmarks.reading wide FOLDER      50 rows of 5,000 columns, against pandas.read_csv
+python -m benchmarks.reading dataset FOLDER   100 rows of 20,000 columns, up to typed columns
 python -m benchmarks.reading scale FOLDER     whole processes, at one and ten times the size
 """
 
+import csv
 import os
 import subprocess
 import sys
 import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +26,7 @@ from benchmarks.protocol import best_seconds, print_table
 from steelyard import KnowledgeBase, read_table
 from steelyard.errors import collect_notices
 from steelyard.knowledge import Rule, parse_conditions
-from steelyard.tables import Field, Kind
+from steelyard.tables import Field, Kind, make_dataset
 
 BYTES = 100_000_000
 TOWNS = ["Oslo", "Lisbon", "Nairobi", "Quito", "Perth", "Osaka"]
@@ -67,15 +70,17 @@ def make(folder: Path) -> None:
     KnowledgeBase(("no", "yes"), (0, -1), rules).save(folder / "model.json")
 
 
+def against_pandas(path: Path, style: dict[str, Any]) -> dict[str, object]:
+    """pandas is told the separator and the decimal mark, which `read_table` must find."""
+    told = {key: style[key] for key in ("sep", "decimal") if key in style}
+    with collect_notices():
+        ours = best_seconds(partial(read_table, path))
+    theirs = best_seconds(partial(pd.read_csv, path, **told))
+    return {"read_table": ours, "pandas": theirs, "ratio": theirs / ours}
+
+
 def speed(folder: Path) -> None:
-    rows: list[dict[str, object]] = []
-    for shape, style in STYLES.items():
-        path, told = folder / f"{shape}.csv", {k: v for k, v in style.items() if k != "na_rep"}
-        with collect_notices():
-            ours = best_seconds(partial(read_table, path))
-        theirs = best_seconds(partial(pd.read_csv, path, **told), warm_up=False)
-        rows.append({"file": shape, "read_table": ours, "pandas": theirs, "ratio": theirs / ours})
-    print_table(rows)
+    print_table([{"file": s} | against_pandas(folder / f"{s}.csv", STYLES[s]) for s in STYLES])
 
 
 def parse(path: Path, numbers: pa.DataType, words: pa.DataType) -> pa.Table:
@@ -103,19 +108,34 @@ def floor(folder: Path) -> None:
 
 def wide(folder: Path) -> None:
     random, size = np.random.default_rng(0), (50, 5_000)
-    numbers = pd.DataFrame(random.normal(size=size).round(4))
-    frames = {
-        "numbers": numbers,
-        "gaps": numbers.mask(random.random(size) < 0.05),
-        "words": pd.DataFrame(random.choice(["AA", "AG", "GG"], size)),
+    numbers = pd.DataFrame(random.normal(size=size))
+    words = pd.DataFrame(random.choice(TOWNS, size))
+    mixed = pd.concat([numbers.iloc[:, :3_000].round(2), words.iloc[:, 3_000:]], axis=1)
+    mixed = mixed.mask(random.random(size) < 0.05).sample(frac=1, axis=1, random_state=0)
+    files = {
+        "numbers": (numbers.round(4), {}),
+        "long-floats": (numbers, {}),
+        "integers": (pd.DataFrame(random.integers(0, 3, size)), {}),
+        "gaps": (numbers.round(4).mask(random.random(size) < 0.05), STYLES["gaps"]),
+        "words": (words, {}),
+        "quoted": (words, {"quoting": csv.QUOTE_ALL}),
+        "mixed": (mixed, {}),
+        "decimal-commas": (mixed, STYLES["decimal-commas"]),
     }
     rows = []
-    for shape, frame in frames.items():
-        frame.add_prefix("g").to_csv(path := folder / f"wide-{shape}.csv", index=False, na_rep="NA")
-        with collect_notices():
-            ours, theirs = (best_seconds(partial(read, path)) for read in (read_table, pd.read_csv))
-        rows.append({"file": shape, "read_table": ours, "pandas": theirs})
+    for shape, (frame, style) in files.items():
+        frame.add_prefix("g").to_csv(path := folder / f"wide-{shape}.csv", index=False, **style)
+        rows.append({"file": shape} | against_pandas(path, style))
     print_table(rows)
+
+
+def dataset(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(100, 20_000)).round(4)).add_prefix("g")
+    frame.assign(y=random.choice(TOWNS[:2], 100)).to_csv(path := folder / "widest.csv", index=False)
+    X = read_table(path)
+    typing = best_seconds(partial(make_dataset, X, X.pop("y")))
+    print_table([against_pandas(path, {}) | {"make_dataset": typing}])
 
 
 def measure(*arguments: object) -> dict[str, object]:
@@ -143,5 +163,6 @@ def scale(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (make, speed, floor, wide, scale)}
-    commands[sys.argv[1]](Path(sys.argv[2]))
+    commands = {command.__name__: command for command in (make, speed, floor, wide, dataset, scale)}
+    (folder := Path(sys.argv[2])).mkdir(parents=True, exist_ok=True)
+    commands[sys.argv[1]](folder)

@@ -76,8 +76,12 @@ class DelimitedText:
 
     def _split_top(self, text: str, n_rows: int) -> tuple[list[list[str]], list[int]]:
         lines, rows, starts = io.StringIO(text, newline=""), [], [0]
+        reader = self._reader(lines, strict=False)
+        if '"' not in text and self.separator != " ":  # quicker, which a wide file notices
+            bare = (line.rstrip("\r\n") for line in lines)
+            reader = (line.split(self.separator) if line else [] for line in bare)
         try:
-            for row in islice(self._reader(lines, strict=False), n_rows):
+            for row in islice(reader, n_rows):
                 rows.append(row)
                 starts.append(lines.tell())
         except csv.Error:

@@ -23,9 +23,7 @@ class Roles(NamedTuple):
         if isinstance(self.X, Table) or not any(isinstance(role, str) for role in self[1:]):
             return self
         frame = self.X if is_dask(self.X) else as_frame(self.X)
-        labels = dict(
-            zip(column_names(pd.DataFrame(columns=frame.columns)), frame.columns, strict=True)
-        )
+        labels = dict(zip(column_names(frame), frame.columns, strict=True))
         found = [
             labels[match_name(r, list(labels))] if isinstance(r, str) else None for r in self[1:]
         ]
