@@ -34,7 +34,7 @@ def stack_columns(columns: Mapping[str, pa.ChunkedArray]) -> list[Cells]:
     for kind in by_type.keys() & {pa.string(), pa.float64(), pa.float32(), pa.int64()}:
         names = np.array(by_type[kind], object)
         cells = pa.concat_arrays([chunk for name in names for chunk in columns[name].chunks])
-        has_gap = as_mask(cells.is_null()).reshape(len(names), -1).any(axis=1)
+        has_gap = _by_column(as_mask(cells.is_null()), len(names))
         keys = _text_keys(cells, len(names)) if kind == pa.string() else 1 + has_gap
         for chosen in (keys == key for key in np.unique(keys[keys > 0])):
             values = pa.chunked_array([cells.filter(chosen.repeat(len(cells) // len(names)))])
@@ -42,11 +42,16 @@ def stack_columns(columns: Mapping[str, pa.ChunkedArray]) -> list[Cells]:
     return stacks
 
 
+def _by_column(mask: np.ndarray, n_columns: int) -> np.ndarray:
+    """Whether each column has any of these cells."""
+    return np.asarray(mask.reshape(n_columns, -1).any(axis=1))
+
+
 def _text_keys(cells: pa.Array, n_columns: int) -> np.ndarray:
     """For each column, a number that it shares with those like it, or 0."""
     is_marker = is_among(cells, MEASUREMENT_MISSING_MARKERS)
     is_gap = is_marker | as_mask(cells.is_null())
-    has_marker, has_gap = (mask.reshape(n_columns, -1).any(axis=1) for mask in (is_marker, is_gap))
+    has_marker, has_gap = _by_column(is_marker, n_columns), _by_column(is_gap, n_columns)
     # With a line for each cell, one match judges a whole column.
     ends = np.append(0, np.sum(~is_gap.reshape(n_columns, -1), axis=1).cumsum()).astype(np.int32)
     pages = pc.binary_join(pa.ListArray.from_arrays(ends, cells.filter(~is_gap)), "\n")
@@ -80,10 +85,10 @@ def _number_kinds(pages: pa.Array) -> np.ndarray:
 def _word_kinds(words: pa.Array, has_marker: np.ndarray) -> np.ndarray:
     """5 for true and false, 6 for levels that need no tidying."""
     cells = Cells("", words)
-    rows = np.asarray(pc.index_in(words, cells.typed).fill_null(-1)).reshape(len(has_marker), -1)
+    rows = np.asarray(pc.index_in(words, cells.typed).fill_null(-1))
 
     def has(distinct: np.ndarray) -> np.ndarray:
-        return np.append(distinct, False)[rows].any(axis=1)
+        return _by_column(np.append(distinct, False)[rows], len(has_marker))
 
     filled = ~cells.among(MISSING_MARKERS)
     spellings = pd.Series(spelling_groups(cells.texts))[np.argsort(-cells.counts)]

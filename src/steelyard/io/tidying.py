@@ -106,7 +106,8 @@ def _survey(
 ) -> dict[str, Survey]:
     """Given the `request`, columns about which nothing is known may share a survey."""
     stored, plain = stored_notations(batch), Notation()
-    columns, shared = dict(zip(batch.column_names, batch.columns, strict=True)), {}
+    columns = dict(zip(batch.column_names, batch.columns, strict=True))
+    shared: dict[str, Survey] = {}
     if request and len(columns) >= FEWEST_COLUMNS and len(batch) <= MOST_ROWS:
         known = _named_columns(request, list(columns)) | {n for n in stored if stored[n] != plain}
         unknown = {n: values for n, values in columns.items() if not (n in known or missing[n])}
