@@ -10,7 +10,7 @@ from steelyard.rules._beam import Beam
 from steelyard.rules._newton import CURVATURE_UNIT, GRADIENT_UNIT, Fit
 from steelyard.rules._problem import SearchProblem
 from steelyard.rules._refine_cuts import find_variants, noise_of_cuts
-from steelyard.rules._score_tests import find_dispersion
+from steelyard.rules._score_tests import residual_ratio
 from steelyard.rules._sums import CandidateSums, Model, measure_candidates
 
 
@@ -31,7 +31,7 @@ class CandidateSearch:
         self._beam = Beam(rows, problem, fit.model, ridge)
         self._settings = _selection.SelectionSettings(
             ridge=ridge,
-            dispersion=find_dispersion(self._beam.totals, problem.n_scores),
+            dispersion=min(residual_ratio(self._beam.totals, problem.n_scores), 1.0),
             min_support=problem.min_support,
             total_weight=float(self._beam.totals[0]),
             length_charge=problem.length_charge,

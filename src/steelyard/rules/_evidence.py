@@ -18,8 +18,8 @@ from steelyard.rules._score_tests import (
     find_p_values_alone,
     views_of,
 )
-from steelyard.rules._simplifying import simplify
-from steelyard.rules._sums import Model, measure_candidates, sum_statistics
+from steelyard.rules._simplifying import Prices, simplify
+from steelyard.rules._sums import Model, measure_candidates
 from steelyard.rules._terms import (
     COLUMN,
     FULL_DEGREE,
@@ -188,19 +188,30 @@ class EvidenceTests:
         alone = np.eye(1, len(self._n_terms), column, np.int64)[0]
         return required_signs(fit.model.found, alone) * fit.model.weights
 
-    def keep_joint_rules(self, fit: Fit, needed: float, most_rules: float) -> Fit:
-        """Each further term must add `needed`, and a rule must beat its own parts by as much."""
+    def with_joint_rules(self, fit: Fit, draft: Model, room: int) -> Fit:
+        """A smooth reference blurs a sharp interaction, so the draft's strong ones are put back."""
+        for rule, size in zip(draft.found, sizes_of(draft.found), strict=True):
+            if not 1 < size <= room or (fit.model.found == rule).all(axis=(1, 2)).any():
+                continue
+            trial = self.fit(_with_rule(fit.model, rule))
+            needed = _tuning.EVIDENCE_TO_PUT_BACK * (size - 1) * self.dispersion(fit)
+            if self.objective(fit) - self.objective(trial) > needed:
+                fit, room = trial, room - size
+        return fit
+
+    def keep_joint_rules(self, fit: Fit, prices: Prices, most_rules: float) -> Fit:
+        """Each further term must add its price, and a rule must beat its own parts by as much."""
         if sizes_of(fit.model.found).max(initial=0) < 2:
             return fit
-        needed *= self.dispersion(fit)
-        fit = simplify(self._rows, self.problem, fit, self._ridge, needed)
+        prices = Prices(*np.multiply(prices, self.dispersion(fit)))
+        fit = simplify(self._rows, self.problem, fit, self._ridge, prices)
         for rule in fit.model.found[self._walds(fit) < _PLAINLY_JOINT]:
             columns = columns_of(rule[None])
             for column in columns[: len(columns) - (len(columns) < 3)]:
                 if len(fit.model.found) >= most_rules:
                     return fit
                 trial = self.fit(_parted(fit.model, rule, column))
-                if self.objective(trial) - self.objective(fit) < needed:
+                if self.objective(trial) - self.objective(fit) < prices.further:
                     fit = trial
                     break
         return fit
@@ -240,7 +251,7 @@ class EvidenceTests:
         )
 
     def dispersion(self, fit: Fit) -> float:
-        return find_dispersion(self._rows.sum(sum_statistics, fit.model), self.problem.n_scores)
+        return find_dispersion(self._rows, fit.model)
 
     def _penalties(self, fit: Fit) -> np.ndarray:
         return self.problem.penalty(fit.model.found, self._ridge).penalties
@@ -260,11 +271,14 @@ def _without_terms(model: Model, unwanted: np.ndarray) -> Model:
     return model.with_rules(found, weights)
 
 
+def _with_rule(model: Model, rule: np.ndarray) -> Model:
+    found = np.concatenate([model.found, [rule]])
+    return model.with_rules(found, np.pad(model.weights, [(0, 1), (0, 0)]))
+
+
 def _parted(model: Model, rule: np.ndarray, column: int) -> Model:
     """The terms of `rule` on one column become a rule of their own."""
-    twice = model.with_rules(
-        np.concatenate([model.found, [rule]]), np.pad(model.weights, [(0, 1), (0, 0)])
-    )
+    twice = _with_rule(model, rule)
     is_rule, is_column = (twice.found == rule).all(axis=(1, 2)), twice.found[..., COLUMN] == column
     unwanted = is_rule[:, None] & is_column
     unwanted[-1] = ~unwanted[-1]

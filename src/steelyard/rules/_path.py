@@ -11,7 +11,7 @@ from steelyard.rules._candidates import CandidateSearch
 from steelyard.rules._newton import Fit, Penalties
 from steelyard.rules._pairs import PairCounts, count_pairs, find_interactions
 from steelyard.rules._problem import SearchProblem
-from steelyard.rules._simplifying import simplify
+from steelyard.rules._simplifying import Prices, simplify
 from steelyard.rules._sums import FoldBlock, Model, measure_test_loss, sum_test_weight
 from steelyard.rules._terms import COLUMN, TERM, are_graded, count_conditions, sizes_of
 
@@ -102,7 +102,9 @@ class Path:
         """
         start = self.stage_within(size)
         price = min(_tuning.SHARE_WORTH_KEEPING * start.worth, _tuning.MOST_PAID_FOR_BREVITY)
-        fit = simplify(self.rows, self.problem, start.fit, start.ridge * relaxation, price)
+        fit = simplify(
+            self.rows, self.problem, start.fit, start.ridge * relaxation, Prices(price, price)
+        )
         self.stages.append(start._replace(fit=fit))
         return self.last.size < start.size
 

@@ -8,30 +8,39 @@ from scipy.special import chdtrc
 from steelyard.engine.families import UNIT
 from steelyard.engine.rows import Rows
 from steelyard.kernels import kernel
-from steelyard.rules import _newton
+from steelyard.rules import _newton, _tuning
 from steelyard.rules._basis import Basis
 from steelyard.rules._layout import CellIndex
 from steelyard.rules._newton import CURVATURE_UNIT, Fit
 from steelyard.rules._problem import SearchProblem
 from steelyard.rules._projection import project
 from steelyard.rules._scan import accumulate
-from steelyard.rules._sums import measure_candidates, sum_by_cell, sum_statistics
-from steelyard.rules._terms import is_cut, make_candidate
+from steelyard.rules._sums import Model, measure_candidates, sum_by_cell, sum_statistics
+from steelyard.rules._terms import count_conditions, is_cut, make_candidate
 
 _SLIGHT_RIDGE = 0.05  # a direction with less information than this counts as part of a degree
 _LIKELY_NULL = 0.4
 
 
-def find_dispersion(totals: np.ndarray, n_scores: int) -> float:
-    """Squared residuals over what the fit expects of them, from summed statistics; 1 at most."""
+def residual_ratio(totals: np.ndarray, n_scores: int) -> float:
+    """Squared residuals over what the fit expects of them, from summed statistics."""
     expected, squares = totals[2 : 2 * n_scores + 1 : 2].sum(), totals[2 * n_scores + 1]
-    return min(1.0, float((squares + 1) / (expected + 1)))
+    return float((squares + 1) / (expected + 1))
+
+
+def find_dispersion(rows: Rows, model: Model) -> float:
+    """What a chi-square of this fit is divided by."""
+    totals, n_found = rows.sum(sum_statistics, model), count_conditions(model.found)
+    n_fitted = len(model.coefficients) - len(model.found) + _tuning.DEGREES_PER_CONDITION * n_found
+    ratio = residual_ratio(totals, model.family.n_scores)
+    return model.family.dispersion_for_tests(ratio, totals[0], n_fitted)
 
 
 class ScoreTests:
     """Of combinations of some candidates, given the rules of a fit."""
 
     def __init__(self, rows: Rows, fit: Fit, penalties: np.ndarray, candidates: np.ndarray) -> None:
+        fit = _newton.measure(rows, fit.model)  # a curvature that was only near would mislead
         sums, self._family = (
             rows.sum(measure_candidates, fit.model, candidates, True),
             fit.model.family,
@@ -44,9 +53,7 @@ class ScoreTests:
         self._information = mutual / CURVATURE_UNIT - np.einsum(
             "kar,kbr->kab", coordinates, coordinates
         )
-        self._dispersion = find_dispersion(
-            rows.sum(sum_statistics, fit.model), self._family.n_scores
-        )
+        self._dispersion = find_dispersion(rows, fit.model)
 
     def p_value(self, contrasts: np.ndarray, n_given: int = 0) -> float:
         """Each row of `contrasts` combines candidates. The first `n_given` are only allowed for."""
@@ -88,6 +95,7 @@ def find_p_values_alone(rows: Rows, problem: SearchProblem, empty: Fit) -> np.nd
     ordered = np.array([is_cut(book) for book in problem.layout.codebooks])
     statistics, degrees = _test_columns(histogram, problem.layout.cells, ordered, problem.n_scores)
     share = problem.family.free_share
+    statistics /= max(find_dispersion(rows, empty.model), 1.0)
     return np.where(degrees > 0, chdtrc(share * degrees.clip(1), share * statistics), np.nan)
 
 

@@ -14,6 +14,7 @@ from steelyard.rules._newton import Fit
 from steelyard.rules._path import Path
 from steelyard.rules._problem import SearchProblem
 from steelyard.rules._reference import make_reference
+from steelyard.rules._simplifying import Prices
 from steelyard.rules._size import PAGE, DeadlinePassed, SizeLimits, SizeSearch, grow_to
 from steelyard.rules._sums import Model
 from steelyard.rules._terms import count_conditions
@@ -74,7 +75,7 @@ class RuleSearch:
         if is_strict:
             needed = _tuning.EVIDENCE_IF_FILTERED if has_reference else _tuning.EVIDENCE_IF_PICKED
             fit = evidence.keep_joint_rules(
-                evidence.without_teeth(fit), needed[1], self._limits.rules
+                evidence.without_teeth(fit), Prices(*needed), self._limits.rules
             )
             fit = evidence.keep_rules(fit, *needed)
         return Found(evidence.keep_supported(fit.model), ridge, evidence.problem)
@@ -95,4 +96,6 @@ class RuleSearch:
         tested = evidence.fit(tested.model)
         margin = evidence.objective(imitation) - evidence.objective(tested)
         allowed = _tuning.MARGIN_FOR_THE_DRAFT * size * evidence.dispersion(tested)
-        return tested if margin > allowed else imitation
+        if margin > allowed:
+            return tested
+        return evidence.with_joint_rules(imitation, tested.model, self._limits.conditions - size)

@@ -10,7 +10,7 @@ from steelyard.rules._newton import Fit, Penalties
 from steelyard.rules._path import Path
 from steelyard.rules._problem import SearchProblem
 from steelyard.rules._score_tests import find_dispersion
-from steelyard.rules._sums import Model, sum_for_shape, sum_statistics
+from steelyard.rules._sums import Model, sum_for_shape
 
 _MOST_TURNS = 500
 
@@ -38,7 +38,7 @@ def with_pilot_shape(
     path = Path(coded, problem, None, class_totals)
     stage = path.last
     while path.step(_tuning.PILOT_CONDITIONS, np.inf):
-        dispersion = find_dispersion(path.rows.sum(sum_statistics, path.last.fit.model), 1)
+        dispersion = find_dispersion(path.rows, path.last.fit.model)
         if path.last.worth < _tuning.PILOT_EVIDENCE * dispersion:
             break
         stage = path.last

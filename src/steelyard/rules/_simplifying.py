@@ -41,26 +41,36 @@ Terms = list[list[int]]
 
 class Exchange(NamedTuple):
     model: Model
-    n_saved: int  # conditions
+    saving: float  # in chi-square
 
 
-def simplify(rows: Rows, problem: SearchProblem, fit: Fit, ridge: float, price: float) -> Fit:
-    """Make each exchange that pays, if a condition is worth `price` in chi-square."""
+class Prices(NamedTuple):
+    """What a rule's first term costs, in chi-square, and each further one."""
+
+    first: float
+    further: float
+
+    def of(self, sizes: np.ndarray) -> np.ndarray:
+        return self.first + self.further * (sizes - 1)
+
+
+def simplify(rows: Rows, problem: SearchProblem, fit: Fit, ridge: float, prices: Prices) -> Fit:
+    """Make each exchange that pays."""
     penalty = problem.penalty(fit.model.found, ridge)
     fit = _newton.refit(rows, fit, penalty, _newton.ROUGHLY)
     objective = _newton.penalise(fit, penalty.penalties)
-    while exchange := _find_exchange(rows, problem, fit, ridge, price):
+    while exchange := _find_exchange(rows, problem, fit, ridge, prices):
         penalty = problem.penalty(exchange.model.found, ridge)
         shorter = _newton.fit_from(rows, exchange.model, penalty, _newton.ROUGHLY)
         reached = _newton.penalise(shorter, penalty.penalties)
-        if 2 * (reached - objective) > price * exchange.n_saved - LEAST_GAIN:
+        if 2 * (reached - objective) > exchange.saving - LEAST_GAIN:
             break
         fit, objective = shorter, reached
     return fit
 
 
 def _find_exchange(
-    rows: Rows, problem: SearchProblem, fit: Fit, ridge: float, price: float
+    rows: Rows, problem: SearchProblem, fit: Fit, ridge: float, prices: Prices
 ) -> Exchange | None:
     """The one that gains most."""
     relatives = _list_relatives(fit.model.found, problem)
@@ -74,10 +84,12 @@ def _find_exchange(
         -sizes_of(relatives),
         sums.moments[:, 0] / FULL_DEGREE >= problem.min_support,
     )
+    savings, rewards = -prices.of(-n_saved), np.where(sizes, prices.of(sizes), -np.inf)
     best, best_gain = None, LEAST_GAIN
     for _ in range(min(_MOST_DROPPED, len(fit.model.found))):
-        n_saved = n_saved + sizes[trials.drop_cheapest(np.where(sizes, price * sizes, -np.inf))]
-        gains = np.where(supported & (n_saved >= 0), price * n_saved - trials.rise, 0)
+        dropped = trials.drop_cheapest(rewards)
+        n_saved, savings = n_saved + sizes[dropped], savings + rewards[dropped]
+        gains = np.where(supported & (n_saved >= 0), savings - trials.rise, 0)
         if gains.max() > best_gain:
             at, best_gain = gains.argmax(), gains.max()
             kept = ~trials.dropped[at]
@@ -86,7 +98,7 @@ def _find_exchange(
                 Model(
                     problem.family, found, np.ascontiguousarray(trials.coefficients[:, at, kept].T)
                 ),
-                int(n_saved[at]),
+                float(savings[at]),
             )
     return best
 

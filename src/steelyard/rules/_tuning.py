@@ -77,10 +77,12 @@ MIXING_NOISE = 2.0
 # The chi-square for each condition by which the first search must fit better, to stand as it is.
 # Less keeps more sharp rules, and more lucky ones.
 MARGIN_FOR_THE_DRAFT = 6.0
+# The chi-square for each further term by which one of its joint rules must improve the second.
+EVIDENCE_TO_PUT_BACK = 8.0
 
 # The shape of outcomes other than classes.
 # The pilot's size, and the chi-square for each condition. More rules find a smaller dispersion,
 # partly by luck.
-PILOT_CONDITIONS, PILOT_EVIDENCE, PILOT_TOLERANCE = 30, 10.0, 0.02
+PILOT_CONDITIONS, PILOT_EVIDENCE, PILOT_TOLERANCE = 30, 6.0, 0.02
 # The degrees of freedom that a condition uses, for having been picked. More widens intervals.
 DEGREES_PER_CONDITION = 2.5

@@ -54,6 +54,9 @@ class Gaussian(Family):
     def dispersion(self) -> float:
         return max(self.variance, _LEAST_VARIANCE)
 
+    def dispersion_for_tests(self, ratio: float, total_weight: float, n_fitted: float) -> float:
+        return ratio * _inflation(total_weight, n_fitted)
+
     def scores(self, weights: np.ndarray) -> np.ndarray:
         return weights / self.unit
 
@@ -110,12 +113,16 @@ class Poisson(Family):
         if not (total := float(np.sum(weights * observed.amounts))):
             raise InputError(f"There are no events: the count {rows.target!r} is 0 in every row.")
         rate = total / float(np.sum(weights * observed.exposure))
-        family = cls(rate, total / weights.sum(), rows.outcome.exposure)
+        family = cls(rate, total / float(weights.sum()), rows.outcome.exposure)
         return family.reshaped(family.shape_sums(np.zeros(rows.n_rows), observed, weights), 1)[0]
 
     @property
     def dispersion(self) -> float:
         return self.spread
+
+    def dispersion_for_tests(self, ratio: float, total_weight: float, n_fitted: float) -> float:
+        """Rare large counts are mostly absent or fitted, so a low ratio is not to be trusted."""
+        return max(ratio * _inflation(total_weight, n_fitted), 1.0)
 
     def finish(self, coefficients: np.ndarray) -> tuple[Link, np.ndarray]:
         weights = coefficients.copy()
@@ -151,19 +158,20 @@ class Poisson(Family):
     def shape_sums(self, scores: np.ndarray, rows: Observed, weights: np.ndarray) -> Any:
         means = self.expected(scores[:, None], rows)[:, 0]
         damped = 1 / (1 + (self.excess or 0.0) * means)
-        squares, curvatures = np.square((rows.amounts - means) * damped), means * damped
-        terms = squares, curvatures, curvatures * damped, curvatures**2, damped**0
+        squares = np.square(rows.amounts - means)
+        terms = squares, means, means**2, squares * damped**2, means * damped, damped**0
         return np.array([np.sum(weights * term) for term in terms])
 
     def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
         """By moments: the excess first and, once that has settled, what it leaves."""
-        squares, curvatures, of_poisson, of_excess, total = sums
-        squares *= _inflation(total, n_fitted)
+        squares, means, squared_means, damped_squares, curvatures, total = map(float, sums)
+        inflation = _inflation(total, n_fitted)
         if self.excess is not None:
-            excess = steady(max((squares - of_poisson) / of_excess, 0.0))
+            excess = steady(max((squares * inflation - means) / squared_means, 0.0))
             if gain := _gain(1 + self.excess * self.mean, 1 + excess * self.mean):
                 return replace(self, excess=excess), gain
-        spread = steady(max(squares / curvatures, min(self.mean, 1.0) / 50))
+        least = 1.0 if self.excess else min(self.mean, 1.0) / 50
+        spread = steady(max(damped_squares * inflation / curvatures, least))
         return replace(self, spread=spread), _gain(self.spread, spread)
 
 

@@ -50,6 +50,10 @@ class Family(ABC):
         """By which the loss is divided."""
         return 1.0
 
+    def dispersion_for_tests(self, ratio: float, total_weight: float, n_fitted: float) -> float:
+        """From the ratio of a fit's squared residuals to what it expects of them."""
+        return min(ratio, 1.0)
+
     def null_scores(self, class_totals: np.ndarray) -> np.ndarray:
         """Those of the best model without rules."""
         return np.zeros(1)

@@ -52,6 +52,9 @@ class Hazards(Family):
         times = np.array([0.0, *self.times])
         return times, np.r_[0.0, np.cumsum(np.diff(times) * np.exp(self.log_hazards))]
 
+    def dispersion_for_tests(self, ratio: float, total_weight: float, n_fitted: float) -> float:
+        return 1.0
+
     def offsets(self, times: Any) -> np.ndarray:
         return np.interp(times, *self._line)
 
