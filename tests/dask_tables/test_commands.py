@@ -8,6 +8,7 @@ import pytest
 
 from steelyard import KnowledgeBase, RuleClassifier
 from steelyard.engine.dask import files, sizes
+from tests.export.models import ROWS, model
 
 QUICK = ("--target", "outcome", "--n-rules", "4")
 
@@ -65,6 +66,15 @@ def test_too_large_a_table_starts_a_local_cluster(cli, folder, patients, request
     assert found == expected
     assert "local cluster" in outcome.err
     assert "of the test table" in outcome.out
+
+
+def test_a_cluster_gives_expected_counts_and_reasons(cli, cluster, tmp_path):
+    model("count").save(tmp_path / "model.json")
+    ROWS.assign(years=2).to_csv(tmp_path / "new.csv", index=False)
+    scoring = ("predict", tmp_path / "model.json", tmp_path / "new.csv", "--reasons", "1")
+    there = cli(*scoring, "--scheduler", cluster.scheduler_address).out
+    assert "prediction,expected,reason_1,caution" in there
+    assert there == cli(*scoring).out
 
 
 def test_dask_is_asked_for_only_when_it_is_needed(cli, folder, monkeypatch, request):

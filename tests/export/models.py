@@ -1,7 +1,5 @@
 """A made-up model for each link, with every kind of rule, and rows that probe it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -38,13 +36,6 @@ def model(outcome, scale=1.0):
 
     rules = [Rule(c, [weight * scale], counts(20), shares=shares) for c, weight, shares in RULES]
     return KnowledgeBase(classes, [-0.7 * scale], rules, "y", counts=counts(100), fitted_link=link)
-
-
-def with_link(kb, outcome):
-    """A random model's rules, under another link."""
-    classes, link = LINKS[outcome]
-    rules = [replace(rule, weights=rule.weights[:1]) for rule in kb.rules]
-    return KnowledgeBase(classes, kb.base[:1], rules, kb.target, kb.inputs, fitted_link=link)
 
 
 ROWS = pd.MultiIndex.from_product(

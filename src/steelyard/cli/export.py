@@ -15,6 +15,7 @@ from steelyard.export.points import MAX_POINTS
 from steelyard.export.spreadsheet import is_workbook
 from steelyard.files import check_outputs, replacing
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.reasons import MOST_REASONS
 
 # Each format with the suffixes of its files. The first format that has a suffix is its default.
 _SUFFIXES = {
@@ -24,7 +25,10 @@ _SUFFIXES = {
     "spreadsheet": (".xlsx", ".csv", ".tsv", ".parquet"),
     "points": (".txt", ".xlsx"),
 }
-_OPTIONS = {"sql": ("--table", "--schema", "--dialect"), "points": ("--max-points", "--data")}
+_OPTIONS = {
+    "sql": ("--table", "--schema", "--dialect", "--reasons"),
+    "points": ("--max-points", "--data"),
+}
 
 
 @with_option_groups
@@ -45,6 +49,9 @@ def command(
     dialect: Annotated[
         str | None, typer.Option(help="SQL: sqlite (default), postgresql or duckdb.")
     ] = None,
+    reasons: Annotated[
+        int | None, option("N", "SQL: add each row's N reasons.", min=0, max=MOST_REASONS)
+    ] = None,
     max_points: Annotated[
         int | None, typer.Option(min=1, max=MAX_POINTS, help="Points: the most for one line.")
     ] = None,
@@ -56,12 +63,17 @@ def command(
 ) -> None:
     """Write a model as SQL, PMML, Python, a spreadsheet or a points card."""
     kind = _choose_format(kind, output)
-    _check_options(kind, {"sql": (table, schema, dialect), "points": (max_points, data)})
+    _check_options(kind, {"sql": (table, schema, dialect, reasons), "points": (max_points, data)})
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
     kb = kb if horizon is None else kb.at_horizon(horizon)
     if kind == "sql":
-        _write(kb.to_sql("data" if table is None else table, dialect or "sqlite", schema), output)
+        _write(
+            kb.to_sql(
+                "data" if table is None else table, dialect or "sqlite", schema, reasons or 0
+            ),
+            output,
+        )
     elif kind == "spreadsheet":
         export.write_rules(kb, output)
     elif kind == "points":

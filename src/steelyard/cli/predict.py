@@ -22,6 +22,7 @@ from steelyard.io.writing import check_format, keeps_types, write_table
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing, find_doubts, notify_doubts
 from steelyard.knowledge.links import Log
+from steelyard.knowledge.reasons import MOST_REASONS, Reasons, reason_names
 from steelyard.progress import advance, announce
 from steelyard.tables import Field, Kind, Table
 from steelyard.tables.conforming import conform_values
@@ -39,6 +40,10 @@ def command(
     horizon: Annotated[
         float | None, option("N", "Of a time to an event: the time by which to give the risk.")
     ] = None,
+    reasons: Annotated[
+        int,
+        option("N", "Name the N columns that most raise each row's risk.", min=0, max=MOST_REASONS),
+    ] = 0,
     scheduler: SchedulerOption = None,
     *,
     reading: Reading,
@@ -48,7 +53,7 @@ def command(
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
     kb = kb if horizon is None else kb.at_horizon(horizon)
-    score, typed = partial(_score, kb), keeps_types(output)
+    score, typed = partial(_score, kb, reasons), keeps_types(output)
     fields = [*_exposure(kb), *kb.fields]
     if scheduler is None:
         tables = score(stream_new(data, reading.options, fields, typed))
@@ -66,7 +71,7 @@ def _exposure(kb: KnowledgeBase) -> list[Field]:
 
 
 def _score(
-    kb: KnowledgeBase, batches: Iterator[tuple[pa.Table, pd.DataFrame]]
+    kb: KnowledgeBase, n_reasons: int, batches: Iterator[tuple[pa.Table, pd.DataFrame]]
 ) -> Generator[Scored, None, None]:
     names: list[str] = []
     for cells, frame in batches:
@@ -74,7 +79,8 @@ def _score(
             # Only the whole header can suggest a name for a column that is absent.
             kb.conform(pd.DataFrame(columns=cells.column_names))
         table = kb.conform(frame)
-        added = _predictions(kb, table, frame)
+        added = _predictions(kb, totals := kb.totals(table), frame)
+        added |= _reasons(kb, table, totals, n_reasons) if n_reasons else {}
         added["caution"] = pa.array(kb.cautions(table), pa.string())
         names = names or [*_make_room(cells.column_names, list(added)), *added]
         doubts = find_doubts(table, columns_judged_missing(kb.rules))
@@ -82,8 +88,8 @@ def _score(
         yield pa.table([*cells.columns, *added.values()], names=names), counts
 
 
-def _predictions(kb: KnowledgeBase, table: Table, frame: pd.DataFrame) -> dict[str, pa.Array]:
-    link, totals = kb.link, kb.totals(table)
+def _predictions(kb: KnowledgeBase, totals: np.ndarray, frame: pd.DataFrame) -> dict[str, pa.Array]:
+    link = kb.link
     outputs = link.predict(totals)
     labels = {"prediction": _labels(kb, outputs)} if link.outcome.has_levels else {}
     figures = dict(zip(link.output_names, outputs.T, strict=True)) | link.extras(totals)
@@ -93,6 +99,13 @@ def _predictions(kb: KnowledgeBase, table: Table, frame: pd.DataFrame) -> dict[s
             raise InputError(f"The exposure {name!r} cannot be {wrong[0]:g}. Correct or blank it.")
         figures["expected"] = outputs[:, 0] * exposure
     return labels | {name: pa.array(v, from_pandas=True) for name, v in figures.items()}
+
+
+def _reasons(kb: KnowledgeBase, table: Table, totals: np.ndarray, n: int) -> dict[str, pa.Array]:
+    places, _ = Reasons(kb).rank(table, n, None if kb.link.has_one_score else totals.argmax(axis=1))
+    names = pa.array(table.names, pa.string())
+    found = (names.take(pa.array(place, mask=place < 0)) for place in places)
+    return dict(zip(reason_names(n), found, strict=True))
 
 
 def _reviewed(kb: KnowledgeBase, batches: Iterable[Scored]) -> Iterator[pa.Table]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steelyard.checks import check_choice, check_positive
+from steelyard.checks import check_choice, check_positive, check_whole
 from steelyard.errors import InputError
 from steelyard.files import PathLike, write_text
 from steelyard.knowledge import _explaining, _storage, cautions, printing
@@ -20,9 +20,10 @@ from steelyard.knowledge.factor_text import factor_tables
 from steelyard.knowledge.factors import Factor, factors_frame, find_factors
 from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.model import RuleModel
+from steelyard.knowledge.reasons import Reasons
 from steelyard.outputs import find_output
 from steelyard.tables import Table
-from steelyard.tables.frames import is_dask
+from steelyard.tables.frames import as_new_frame, is_dask
 
 
 class KnowledgeBase(RuleModel):
@@ -117,6 +118,17 @@ class KnowledgeBase(RuleModel):
             return _explaining.explain(self, X)
         return _explaining.explain_by_factor(self, self.all_factors, X)
 
+    def reasons(self, X: Any, n: int = 4) -> pd.DataFrame:
+        """For each row, up to `n` columns that raise its prediction above their training mean.
+
+        The strongest is first. With many classes, they are the reasons for the likeliest.
+        """
+        data = X if isinstance(X, Table) else as_new_frame(X)
+        table = self._reviewed(data)
+        index = np.arange(table.n_rows) if isinstance(data, Table) else data.index.to_flat_index()
+        likeliest = None if self.link.has_one_score else self.totals(table).argmax(axis=1)
+        return Reasons(self).frame(table, check_whole(n, "n"), likeliest, index)
+
     @cached_property
     def all_factors(self) -> list[Factor]:
         return find_factors(self)
@@ -144,9 +156,11 @@ class KnowledgeBase(RuleModel):
         """Conditions from text, over the columns that the rules use."""
         return parse_conditions(text, self.fields)
 
-    def to_sql(self, table: str, dialect: str = "sqlite", schema: str | None = None) -> str:
-        """A SELECT that adds `prediction` and `p_<class>`, for sqlite, postgresql or duckdb."""
-        return find_output("sql")(self, table, dialect, schema)
+    def to_sql(
+        self, table: str, dialect: str = "sqlite", schema: str | None = None, reasons: int = 0
+    ) -> str:
+        """A SELECT that adds what `steelyard predict` does, for sqlite, postgresql or duckdb."""
+        return find_output("sql")(self, table, dialect, schema, reasons)
 
     def to_json(self) -> str:
         return _storage.encode(self)
