@@ -23,14 +23,25 @@ def command(
         typer.Option(metavar="COLUMN=VALUE", help="An answer known in advance. Repeat for more."),
     ] = None,
     exhaustive: Annotated[
-        bool, typer.Option("--all", help="Ask on until the probability is exact.")
+        bool, typer.Option("--all", help="Ask on until the prediction is exact.")
     ] = False,
+    horizon: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="The time by which to give the risk. Default: the model's."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", help="Decide whether a risk by a time, a mean or a rate reaches this."
+        ),
+    ] = None,
 ) -> None:
     """Score one case by answering questions, the most informative first.
 
-    Stops when no answer could change the decision.
+    Stops when no answer could change the decision or, without one, the printed prediction.
     """
-    case = Consultation(KnowledgeBase.load(model))
+    kb = KnowledgeBase.load(model)
+    case = Consultation(kb if horizon is None else kb.at_horizon(horizon), threshold)
     for assignment in given or ():
         _assign(case, assignment)
     show(heading(case.kb))
@@ -62,7 +73,7 @@ def _interview(case: Consultation, exhaustive: bool) -> None:
     if field:
         show("Answer ? if you don't know. You can also type missing, why, back, help or quit.")
     while field:
-        show(f"\n{wording.probabilities(case)}")
+        show(f"\n{wording.prediction(case)}")
         reply = _ask(case, field)
         if reply is Control.QUIT:
             return

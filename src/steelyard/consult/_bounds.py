@@ -9,6 +9,7 @@ from functools import reduce
 import numpy as np
 
 from steelyard.knowledge.decisions import Losses
+from steelyard.knowledge.links import CumulativeLogit, logistic
 
 Scope = tuple[int, ...]
 Tables = dict[Scope, np.ndarray]
@@ -16,6 +17,7 @@ Tables = dict[Scope, np.ndarray]
 _ADDITIONS = 30_000_000  # about what one range may cost
 _SMALLEST_TABLE, _LARGEST_TABLE = 64, 2**20
 _TIE = 1e-9
+_STRETCHES = 512  # into which the range of a total is cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +131,30 @@ def possible_actions(leads: np.ndarray, losses: Losses) -> list[int]:
         return bool(wins.any() or (margins[:action] >= 0).any())
 
     return [action for action in range(len(matrix)) if not is_beaten(action)]
+
+
+def level_range(link: CumulativeLogit, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for ordered levels. A level's chance peaks midway between its two offsets."""
+    offsets = np.array([np.inf, *link.offsets, -np.inf])
+    peaks = np.clip(-(offsets[:-1] + offsets[1:]) / 2, *totals)
+    return link.predict(totals[:, None]).min(axis=0), link.predict(peaks[:, None]).diagonal()
+
+
+def possible_level_actions(link: CumulativeLogit, totals: np.ndarray, losses: Losses) -> list[int]:
+    """The actions that, on some stretch of `totals`, the best at its start is not sure to beat.
+
+    An expected loss is a weighted sum of the chances of at least each level. Those all rise with
+    the total, so the ends of a stretch bound each term.
+    """
+    grid = np.linspace(totals[0], totals[1], _STRETCHES + 1)[:, None]
+    best = losses.choose(link.predict(grid))[:-1]
+    at_least = logistic(grid + np.array([np.inf, *link.offsets]))[:, None]
+    terms = np.diff(losses.matrix, prepend=0.0)
+    savings = terms - terms[best, None]
+    margins = (savings * np.where(savings > 0, at_least[:-1], at_least[1:])).sum(axis=2)
+    is_later = np.arange(len(terms)) > best[:, None]
+    beaten = (margins > _TIE * np.abs(savings).max(axis=2)) | (is_later & (margins >= 0))
+    return np.flatnonzero(~beaten.all(axis=0)).tolist()
 
 
 def _exp(values: np.ndarray) -> np.ndarray:

@@ -2,45 +2,34 @@
 
 import copy
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.consult._bounds import OpenRule, largest_leads, possible_actions, probability_range
+from steelyard.consult._bounds import OpenRule, largest_leads
 from steelyard.consult._choices import list_choices, term_degree, terms
 from steelyard.consult._information import expected_information
+from steelyard.consult._outlook import Outlook, find_outlook
 from steelyard.errors import InputError, listing, match_name
 from steelyard.knowledge import KnowledgeBase, Rule
+from steelyard.knowledge.links import Link
 from steelyard.tables import Column, Field, Kind
 from steelyard.tables.conforming import conform_values
 
 
-@dataclass(frozen=True, eq=False)
-class Outlook:
-    """What holds whatever the columns that are not yet known turn out to be.
+class Consultation:
+    """Call `next_question`, then `answer` or `skip`, until there is no question left.
 
-    Each class's probability lies between `low` and `high`. `leads[j, k]` bounds how far class j's
-    score can exceed class k's. `decisions` holds those that are not ruled out.
+    A risk by a time, a mean or a rate has no decision, unless it is held against a `threshold`.
     """
 
-    low: np.ndarray
-    high: np.ndarray
-    leads: np.ndarray
-    decisions: tuple[Hashable, ...]
-
-    @property
-    def is_settled(self) -> bool:
-        return len(self.decisions) == 1
-
-
-class Consultation:
-    """Call `next_question`, then `answer` or `skip`, until there is no question left."""
-
-    def __init__(self, kb: KnowledgeBase) -> None:
-        self.kb = kb
+    def __init__(self, kb: KnowledgeBase, threshold: float | None = None) -> None:
+        if threshold is not None:
+            _check_threshold(kb.link, threshold)
+        self.kb, self.threshold = kb, threshold
         self._choices = list_choices(kb)
         self._positions = {field: position for position, field in enumerate(kb.fields)}
         self._replies: dict[Field, Column | None] = {}  # None is "don't know"
@@ -93,15 +82,13 @@ class Consultation:
         if self._outlook is None:
             sizes = [len(choices.chances) for choices in self._choices.values()]
             leads = largest_leads(self._scores, self._open, sizes)
-            losses = self.kb.stakes
-            decisions = tuple(losses.actions[at] for at in possible_actions(leads, losses))
-            self._outlook = Outlook(*probability_range(leads), leads, decisions)
+            self._outlook = find_outlook(self.kb, leads, self.threshold)
         return self._outlook
 
     def next_question(self, exhaustive: bool = False) -> Field | None:
-        """The most informative column, or `None` once no answer could change the decision.
+        """The most informative column, or `None` once the outlook is settled.
 
-        If `exhaustive`, go on until no answer could change the probabilities.
+        If `exhaustive`, go on until no answer could change the prediction at all.
         """
         if self.outlook.is_settled and not exhaustive:
             return None
@@ -109,9 +96,12 @@ class Consultation:
         return max(gains, key=lambda field: round(gains[field], 12), default=None)
 
     def information(self) -> dict[Field, float]:
-        """What each question still worth asking is expected to say about the class, in bits."""
+        """What each question still worth asking is expected to say about the outcome, in bits.
+
+        For a number or a count, it is the share of the total's variance that the answer removes.
+        """
         chances = [choices.chances for choices in self._choices.values()]
-        gains = expected_information(self._scores, self._open, chances)
+        gains = expected_information(self.kb.link, self._scores, self._open, chances)
         fields = self.kb.fields
         return {fields[at]: bits for at, bits in gains.items() if fields[at] not in self._replies}
 
@@ -137,15 +127,15 @@ class Consultation:
         self._open: list[OpenRule] = []
         for rule in self.kb.rules:
             degree = math.prod(known.get(term, 1.0) for term in terms(rule))
-            if not degree or min(rule.weights) == max(rule.weights):
+            if not degree or len(set(sides(rule.weights))) == 1:
                 continue
             if self.awaited(rule):
                 self.undecided.append(rule)
                 self._open.append(self._open_rule(rule, degree))
             else:
                 self.applying.append((rule, degree))
-        added = (np.multiply(rule.weights, degree) for rule, degree in self.applying)
-        self._scores = sum(added, np.array(self.kb.base))
+        added = (np.multiply(sides(rule.weights), degree) for rule, degree in self.applying)
+        self._scores = sum(added, np.array(sides(self.kb.base)))
         self._outlook = None
 
     def _open_rule(self, rule: Rule, degree_so_far: float) -> OpenRule:
@@ -155,8 +145,25 @@ class Consultation:
             for c, share in terms(rule)
             if c.field in awaited
         }
-        scope, weights = tuple(sorted(parts)), np.multiply(rule.weights, degree_so_far)
+        scope, weights = tuple(sorted(parts)), np.multiply(sides(rule.weights), degree_so_far)
         return OpenRule(weights, scope, tuple(parts[at] for at in scope))
+
+
+def sides(weights: Sequence[float]) -> Sequence[float]:
+    """A lone weight is set against 0, so that a total is bounded as one class's lead is."""
+    return weights if len(weights) > 1 else (0.0, *weights)
+
+
+def _check_threshold(link: Link, threshold: float) -> None:
+    if link.outcome.has_levels:
+        raise InputError(
+            "A threshold is for a risk by a time, a mean or a rate. This model decides by its "
+            "likeliest class, or by the losses that it was fitted with."
+        )
+    least, most = link.predict(np.array([-np.inf, np.inf]))
+    if not (isinstance(threshold, Real) and least < threshold < most):
+        wanted = "between 0 and 1, such as 0.1" if link.has_event else "that a case could have"
+        raise InputError(f"The threshold must be a {link.noun} {wanted}, not {threshold!r}.")
 
 
 def _read(field: Field, value: Any) -> Column:
