@@ -6,6 +6,7 @@ from steelyard.knowledge import Gap, Graded, Levels, Rule
 from steelyard.tables import Field, Kind
 
 AGE = Field("age", Kind.NUMBER)
+INCOME, SEEN = Field("income", Kind.NUMBER, usual=(0, 9000)), Field("seen", Kind.DATE)
 PAIN = Field("pain", Kind.CATEGORY, ("mild", "none", "severe"))
 SMOKER = Field("smoker", Kind.BOOLEAN, ("false", "true"))
 
@@ -82,7 +83,7 @@ def test_answers_given_in_advance(consult):
     assert "no rule uses 'town'" in outcome.err
 
 
-@pytest.mark.parametrize("given", ["age", "age=", "agee=3", "age=old", "age=why", "age=nan"])
+@pytest.mark.parametrize("given", ["age", "age=", "agee=3", "age=old", "age=why", "age=inf"])
 def test_a_bad_advance_answer_is_refused(consult, given):
     outcome = consult("--given", given)
     assert (outcome.status, outcome.out) == (2, "")
@@ -108,6 +109,11 @@ def test_many_classes_and_text_that_would_drive_the_terminal(consult):
         (SMOKER, "y", "yes"),
         (SMOKER, "No", "false"),
         (AGE, "", Control.HELP),
+        (AGE, "NA", Control.MISSING),
+        (AGE, "5,5", "5.5"),
+        (AGE, "1.600", "1.6"),
+        (INCOME, "1 600", "1600"),
+        (SEEN, "25/03/2024", "2024-03-25"),
         (Field("x", Kind.CATEGORY, ("unknown", "why")), "unknown", "unknown"),
         (Field("x", Kind.CATEGORY, ("unknown", "why")), "/why", Control.WHY),
     ],
@@ -116,7 +122,17 @@ def test_replies(field, text, reply):
     assert read_reply(field, text) == reply
 
 
-@pytest.mark.parametrize(("field", "text"), [(AGE, "5,5"), (AGE, "inf"), (SMOKER, "other")])
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [
+        (AGE, "5,500"),
+        (AGE, "inf"),
+        (AGE, "154 lb"),
+        (INCOME, "1.600"),
+        (SEEN, "01/02/2024"),
+        (SMOKER, "other"),
+    ],
+)
 def test_unclear_replies_are_not_guessed(field, text):
     with pytest.raises(InputError):
         read_reply(field, text)

@@ -5,10 +5,14 @@ import re
 from enum import Enum
 
 import pandas as pd
+import pyarrow as pa
 
 from steelyard.errors import InputError, collect_notices, loosely
-from steelyard.knowledge.spelling import parse_level, parse_value
+from steelyard.io.options import ReadOptions
+from steelyard.io.tidying import Request, tidy
+from steelyard.knowledge.spelling import format_value, parse_level
 from steelyard.tables import Field, Kind
+from steelyard.tables.attributes import attached_notations
 from steelyard.tables.conforming import conform_values
 from steelyard.tables.notation import unit_key
 
@@ -26,6 +30,7 @@ class Control(Enum):
 
 
 _REQUESTS = {word: request for request in Control for word in request.value}
+_THOUSANDS_OR_NOT = re.compile(r"\D*[1-9]\d?\d?[.,]\d\d0\D*")
 
 
 def read_reply(field: Field, text: str) -> str | Control:
@@ -39,34 +44,32 @@ def read_reply(field: Field, text: str) -> str | Control:
         return Control.MISSING
     if field.kind.has_levels:
         return _by_initial(field, loosely(text)) or parse_level(field, text)
-    plain = (_plain_date if field.kind is Kind.DATE else _plain_number)(field, text.strip())
-    if not math.isfinite(parse_value(field, plain)):
-        raise InputError(f"Column {field.name!r} needs a finite number.")
-    return plain
+    value = _read_as_cell(field, text.strip())
+    return Control.MISSING if math.isnan(value) else format_value(field, value)
 
 
-def _plain_number(field: Field, text: str) -> str:
-    """A number in the model's notation, without its unit or grouping, and with a decimal point."""
-    unit, mark = field.notation.unit, field.notation.decimal
-    if unit and (found := re.fullmatch(r"([^\d.,+-]*)([-+]?[\d.,]+)([^\d.,].*)?", text)):
-        typed = (found[1] + (found[3] or "")).strip()
-        if typed and not re.match(r"[eE][-+]?\d|\d", typed):
-            if unit_key(typed) != unit_key(unit):
-                raise InputError(f"Column {field.name!r} is in {unit!r}: convert {text!r}.")
-            text = found[2]
-    grouping = "." if mark == "," else ","
-    if mark and re.fullmatch(rf"[-+]?[1-9]\d?\d?([{grouping}]\d{{3}})+([{mark}]\d*)?", text):
-        text = text.replace(grouping, "")
-    return text.replace(",", ".") if mark == "," else text
-
-
-def _plain_date(field: Field, text: str) -> str:
-    found = re.fullmatch(r"(\d\d?)([./-])(\d\d?)\2(\d{4})", text)
-    order = field.notation.dotted_order if "." in text else field.notation.day_order
-    if not found or order not in ("dmy", "mdy"):
-        return text
-    day, month = found.group(1, 3) if order == "dmy" else found.group(3, 1)
-    return f"{found[4]}-{month:0>2}-{day:0>2}"
+def _read_as_cell(field: Field, text: str) -> float:
+    """A number or a date, as the reader would take it from a file like the training data."""
+    name, trained = field.name, field.notation
+    example = "a date such as 2024-03-01" if field.kind is Kind.DATE else "a number such as 1200.5"
+    unclear = InputError(f"Column {name!r} needs {example}, not {text!r}.")
+    try:
+        with collect_notices():
+            cell = tidy(
+                pa.table({name: [text]}), Request(ReadOptions(), [field]), trained.separator
+            )
+    except InputError:
+        raise unclear from None  # its advice is about files
+    unit = attached_notations(cell).get(name, trained).unit
+    if unit and trained.unit and unit_key(unit) != unit_key(trained.unit):
+        raise InputError(f"Column {name!r} is in {trained.unit!r}: convert {text!r}.")
+    (value,) = conform_values(cell[name], field).tolist()
+    if math.isinf(value) or (unit and not trained.unit):
+        raise unclear
+    low, high = field.usual or (0, 0)
+    if _THOUSANDS_OR_NOT.fullmatch(text) and abs(value) < 1000 and low <= 1000 * value <= high:
+        raise InputError(f"{text!r} may mean {value:g} or {1000 * value:g}. Give one of those.")
+    return value
 
 
 def _find_level(field: Field, text: str) -> str | None:
