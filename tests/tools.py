@@ -8,13 +8,14 @@ import pytest
 
 _PROGRAMS = {
     "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
     "postgresql": ("initdb",),
     "java": ("java",),
 }
 
 
 def require(tool):
-    """The path of "chromium", "java" or, for "postgresql", its `initdb`.
+    """The path of "chromium", "firefox", "java" or, for "postgresql", its `initdb`.
 
     Without the tool the test is skipped, or fails if STEELYARD_REQUIRE_TOOLS is set.
     """

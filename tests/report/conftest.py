@@ -1,5 +1,6 @@
 import pytest
 
+from tests.report.browsers import Chromium, running_firefox
 from tests.tools import require
 
 FLAGS = [
@@ -26,3 +27,21 @@ def page(browser):
     yield page
     page.close()
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    with running_firefox(tmp_path_factory.mktemp("firefox")) as window:
+        yield window
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def window(request):
+    """A `browsers.Window` in each browser. An error or a message in its console fails the test."""
+    if request.param == "chromium":
+        yield Chromium(request.getfixturevalue("page"))
+        return
+    window = request.getfixturevalue("firefox")
+    window.problems.clear()
+    yield window
+    assert not window.problems

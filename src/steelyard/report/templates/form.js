@@ -1,169 +1,150 @@
-// Scores the case in the form, exactly as the knowledge base does in Python.
-// A value is null for a gap, a number, days since 1970, a level's position, or NaN for any other level.
-"use strict";
-(() => {
-  const model = JSON.parse(document.getElementById("model").textContent);
-  const [form, result, applied] = ["case", "result", "applied"].map((id) => document.getElementById(id));
-  const inputs = model.fields.map((_, position) => document.getElementById(`field-${position}`));
-  const isBinary = model.classes.length === 2;
+// Shows each box's message and, once nothing is in doubt, the prediction and how it adds up.
 
-  const NUMBER = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i;
-  const THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
-  const DATE = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?$/;
-  const ADVICE = { number: "a number such as 1200.5", date: "a date such as 2024-03-01" };
-  const advice = ({ kind, unit }) => `needs ${ADVICE[kind]}${unit && `, in ${unit}`}`;
+const byId = (id) => document.getElementById(id);
+const [form, result, working, applied] = ["case", "result", "working", "applied"].map(byId);
+const boxes = model.fields.map((field, at) => {
+  const [input, note, confirmation] = ["field", "note", "confirm"].map((part) => byId(`${part}-${at}`));
+  return { field, input, note, confirmation };
+});
 
-  // Each reader gives undefined for a text that it cannot be sure of.
-  const READERS = {
-    number(text, { unit, decimal }) {
-      if (unit && text.toLowerCase().endsWith(unit.toLowerCase())) text = text.slice(0, -unit.length).trim();
-      else if (unit && text.startsWith(unit)) text = text.slice(unit.length).trim();
-      const grouping = decimal === "," ? "." : ",";
-      const grouped = new RegExp(`^[-+]?[1-9]\\d{0,2}([${grouping}]\\d{3})+([${decimal}]\\d*)?$`);
-      if (decimal && grouped.test(text)) text = text.replaceAll(grouping, "");
-      if (decimal === ",") text = text.replace(",", ".");
-      const value = Number(text.replace(",", "."));
-      return NUMBER.test(text) && !THOUSANDS.test(text) && isFinite(value) ? value : undefined;
-    },
-    date(text, { dayOrder, dottedOrder }) {
-      const [, first, mark, second, year] = /^(\d\d?)([./-])(\d\d?)\2(\d{4})$/.exec(text) ?? [];
-      const parts = { dmy: [second, first], mdy: [first, second] }[mark === "." ? dottedOrder : dayOrder];
-      if (year && parts) text = [year, ...parts.map((part) => part.padStart(2, "0"))].join("-");
-      const [, day, time = "00:00"] = DATE.exec(text) ?? [];
-      const moment = new Date(`${day}T${time}Z`);
-      return moment.toJSON()?.startsWith(day) ? moment.getTime() / 86400000 : undefined;
-    },
+// Text only ever enters the page as text nodes.
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+function fixed(number, decimals) {
+  const digits = Math.min(Math.max(decimals, 0), 20);
+  return (Number(number.toFixed(digits)) + 0).toLocaleString("en-US", { minimumFractionDigits: digits });
+}
+
+function percent(probability) {
+  const margin = Math.max(Math.min(probability, 1 - probability), 1e-5);
+  return `${fixed(100 * probability, Math.ceil(-Math.log10(margin)) - 1)}%`;
+}
+
+function amount(number) {
+  const size = link.spread ?? number;
+  return fixed(number, size && 2 - Math.floor(Math.log10(size)));
+}
+
+function multiplier(weight) {
+  const factor = power(Math.abs(weight));
+  const digits = factor < 1e6 ? fixed(factor, factor < 2 ? 2 : factor < 10 ? 1 : 0) : factor.toExponential(1);
+  return weight ? `${weight > 0 ? "×" : "÷"}\u00a0${digits}` : "1";
+}
+
+const figure = (text, caption, className = "") => element("p", `figure ${className}`, element("b", "", text), ` ${caption}`);
+
+function chance(probability, caption, className) {
+  const [line, bar] = [figure(percent(probability), caption, className), element("span", "")];
+  bar.style.width = `${100 * probability}%`;
+  line.append(element("span", "bar", bar));
+  return line;
+}
+
+// The prediction's lines, for each link.
+const FIGURES = {
+  softmax: ({ outputs }) =>
+    [...outputs.keys()]
+      .sort((a, b) => outputs[b] - outputs[a])
+      .map((k, rank) => chance(outputs[k], model.captions[k], rank ? "" : "headline")),
+  logit: ({ outputs }) => [chance(outputs[link.event], model.captions[link.event], "headline")],
+  "cumulative logit": ({ outputs }) => outputs.map((probability, k) => chance(probability, model.captions[k])),
+  hazard: ({ totals: [total], outputs: [risk] }) => [
+    chance(risk, `risk of ${model.target} by ${link.time} = ${link.horizon}`, "headline"),
+    ...link.steps
+      .filter(([time]) => Number(time) !== link.horizon)
+      .map(([time, weight]) => chance(riskAt(total + weight), `by ${link.time} = ${time}`)),
+  ],
+  identity: ({ outputs: [mean] }) => [
+    figure(amount(mean), `mean of ${model.target}`, "headline"),
+    figure(`${amount(mean - link.margin)} to ${amount(mean + link.margin)}`, `${percent(link.coverage)} prediction interval`),
+  ],
+  log({ outputs: [rate] }, values) {
+    const [hasExposure, exposure] = [link.exposure !== null, values.at(-1)];
+    const caption = `mean count of ${model.target}${hasExposure ? ` per unit of ${link.exposure}` : ""}`;
+    const expected = () => figure(amount(rate * exposure), `expected with ${link.exposure} = ${exposure}`);
+    return [figure(amount(rate), caption, "headline"), ...(hasExposure && exposure ? [expected()] : [])];
+  },
+};
+
+// Why the training rows say little about a value, or empty text.
+function caution(value, field) {
+  if (field.isExposure) return "";
+  if (value === null) return field.mayBeMissing ? "" : "unknown";
+  if (Number.isNaN(value)) return "rare or unseen in training";
+  return isUsual(value, field) ? "" : "outside the usual range";
+}
+
+function describe(scored, values) {
+  const lines = FIGURES[link.name](scored, values);
+  if (model.decision) {
+    const { title, basis } = model.decision;
+    lines.push(element("p", "", `${title}: `, element("b", "action", decide(scored.outputs)), element("small", "basis", basis)));
+  }
+  const cautions = model.fields.map((field, at) => [field.name, caution(values[at], field)]).filter(([, why]) => why);
+  const said = cautions.map(([name, why]) => `${name} is ${why}`).join("; ");
+  return said ? [...lines, element("p", "caution problem", `Caution: ${said}.`)] : lines;
+}
+
+function showSteps({ steps, totals }) {
+  const header = (scope, className, ...texts) => Object.assign(element("th", className, ...texts), { scope });
+  const signed = (weight) => (weight ? `+${fixed(weight, model.decimals)}`.replace("+-", "-") : "0");
+  const row = ({ text, value, number, weights, rules }) => {
+    const name = header("row", "name", element("span", "number", number ?? ""), text, element("small", "value", value ?? ""));
+    const ratios = link.ratio ? [rules ? multiplier(weights[0]) : ""] : [];
+    return element("tr", "", name, ...[...weights.map(signed), ...ratios].map((cell) => element("td", "", cell)));
   };
+  const names = [...link.weightNames, ...(link.ratio ? [link.ratio] : [])].map((name) => header("col", "", name));
+  applied.replaceChildren(
+    element("thead", "", element("tr", "", header("col", "name", model.factors.length ? "factor" : "rules that apply"), ...names)),
+    element("tbody", "", ...steps.map(row)),
+    element("tfoot", "", row({ text: "Total", weights: totals })),
+  );
+}
 
-  const COMPARISONS = {
-    ">=": (a, b) => a >= b,
-    ">": (a, b) => a > b,
-    "<": (a, b) => a < b,
-    "<=": (a, b) => a <= b,
-  };
+// A screen reader speaks these regions whenever they are written to, so only news is.
+function announce(region, ...children) {
+  const next = region.cloneNode();
+  next.append(...children);
+  if (!next.isEqualNode(region)) region.replaceChildren(...next.childNodes);
+}
 
-  const DEGREES = {
-    interval: (c, value) => c.bounds.every(([sign, bound]) => COMPARISONS[sign](value, bound)),
-    levels: (c, value) => c.codes.includes(value) !== c.negated,
-    graded: (c, value) => Math.min(Math.max((value - c.start) / (c.end - c.start), 0), 1) || 0,
-  };
+// Shows a box's message, and gives its value, or undefined while that cannot be used.
+function review({ field, input, note, confirmation }) {
+  const { value, problem, echo, doubt } = read(input.value.trim(), field);
+  const isHeld = Boolean(problem || (doubt && !confirmation.checked));
+  const message = [problem, echo && `Read as ${echo}.`, doubt].filter(Boolean).join(" ");
+  announce(note, ...(message ? [message] : []));
+  note.classList.toggle("problem", isHeld);
+  input.setAttribute("aria-invalid", isHeld);
+  confirmation.parentElement.hidden = !doubt;
+  return isHeld ? undefined : value;
+}
 
-  function readValue(input, position) {
-    const text = input.value.trim();
-    const { kind, gapWords, gapValues } = model.fields[position];
-    if (text === "" || gapWords.includes(text)) return null;
-    const value = (READERS[kind] ?? Number)(text, model.fields[position]);
-    return gapValues.includes(value) ? null : value;
+function update() {
+  const values = boxes.map(review);
+  const held = model.fields.filter((_, at) => values[at] === undefined).map(({ name }) => name);
+  const asked = boxes.filter(({ field }) => !field.isExposure);
+  const isUntouched = asked.length > 0 && asked.every(({ input }) => !input.value.trim());
+  result.classList.toggle("untouched", isUntouched);
+  working.hidden = isUntouched || held.length > 0;
+  if (working.hidden) {
+    delete result.dataset.outputs;
+    const advice = element("p", "", "Fill in what you know of the case. A box left blank counts as not known.");
+    return announce(result, held.length ? element("p", "problem", `Correct or confirm: ${held.join(", ")}.`) : advice);
   }
+  const scored = score(values);
+  result.dataset.outputs = JSON.stringify(scored.outputs);
+  announce(result, ...describe(scored, values));
+  showSteps(scored);
+}
 
-  function degreeOf(condition, share, values) {
-    const { kind, field } = condition;
-    const value = values[field];
-    if (kind === "gap") return Number((value === null) === condition.missing);
-    const isUnknown = value === null || (Number.isNaN(value) && kind !== "levels");
-    return isUnknown ? share : Number(DEGREES[kind](condition, value));
-  }
-
-  // Why the training rows say little about a value, or empty text.
-  function doubt(value, position) {
-    const { usual, mayBeMissing } = model.fields[position];
-    if (value === null) return mayBeMissing ? "" : "unknown";
-    if (Number.isNaN(value)) return "rare or unseen in training";
-    return usual && (value < usual[0] || value > usual[1]) ? "outside the usual range" : "";
-  }
-
-  const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-
-  function score(values) {
-    const steps = model.rules
-      .map((rule, number) => {
-        const degree = rule.conditions.reduce((all, c, at) => all * degreeOf(c, rule.shares[at], values), 1);
-        return { number, degree, text: rule.text, weights: rule.weights.map((w) => w * degree) };
-      })
-      .filter((step) => step.degree > 0);
-    const totals = model.classes.map((_, k) => sum(steps.map((step) => step.weights[k])));
-    const powers = totals.map((total) => Math.exp(total - Math.max(...totals)));
-    const probabilities = powers.map((power) => power / sum(powers));
-    const risks = model.losses.map((losses) => sum(losses.map((loss, k) => loss * probabilities[k])));
-    return { steps, totals, probabilities, action: model.actions[risks.indexOf(Math.min(...risks))] };
-  }
-
-  // Text only ever enters the page as text nodes.
-  function element(tag, className, ...children) {
-    const made = Object.assign(document.createElement(tag), { className });
-    made.append(...children);
-    return made;
-  }
-
-  function percent(probability) {
-    const margin = Math.max(Math.min(probability, 1 - probability), 1e-5);
-    return `${(100 * probability).toFixed(Math.max(0, Math.ceil(-Math.log10(margin)) - 1))}%`;
-  }
-
-  function chance(k, probability) {
-    const bar = element("i", "");
-    bar.style.width = `${100 * probability}%`;
-    const figure = element("b", "", percent(probability));
-    return element("p", "chance", figure, ` ${model.captions[k]}`, element("span", "bar", bar));
-  }
-
-  function weightCells(weights) {
-    const shown = isBinary ? [weights[model.event] - weights[1 - model.event]] : weights;
-    return shown.map((w) => element("td", "", (w < 0 ? "" : "+") + w.toFixed(model.decimals)));
-  }
-
-  function line(number, text, cells) {
-    return element("tr", "", element("td", "number", number || ""), element("th", "name", text), ...cells);
-  }
-
-  function showSteps({ steps, totals }) {
-    const headings = (isBinary ? ["weight"] : model.classes).map((name) => element("th", "", name));
-    const lines = steps.map(({ number, degree, text, weights }) => {
-      const share = degree < 1 ? ` (applies ${Math.round(100 * degree)}%)` : "";
-      return line(number, text + share, weightCells(weights));
-    });
-    applied.replaceChildren(
-      element("thead", "", line(0, "Rules that apply", headings)),
-      element("tbody", "", ...lines),
-      element("tfoot", "", line(0, "Total", weightCells(totals))),
-    );
-  }
-
-  function showResult({ probabilities, action }, values) {
-    const likeliest = [...probabilities.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
-    const shown = isBinary ? [model.event] : likeliest.slice(0, 5);
-    const doubts = values.map((value, at) => [model.fields[at].name, doubt(value, at)]).filter(([, why]) => why);
-    const caution = doubts.map(([name, why]) => `${name} is ${why}`).join("; ");
-    result.dataset.probabilities = JSON.stringify(probabilities);
-    result.replaceChildren(
-      ...shown.map((k) => chance(k, probabilities[k])),
-      element("p", "", model.hasLosses ? "Decision: " : "Likeliest: ", element("b", "action", action)),
-      caution && element("p", "caution problem", `Caution: ${caution}.`),
-    );
-    result.classList.toggle("untouched", values.every((value) => value === null));
-  }
-
-  function showProblem(field) {
-    delete result.dataset.probabilities;
-    result.replaceChildren(element("p", "problem", `${field.name} ${advice(field)}.`));
-    applied.replaceChildren();
-  }
-
-  function update() {
-    const values = inputs.map(readValue);
-    values.forEach((value, at) => {
-      const note = value === undefined ? advice(model.fields[at]) : doubt(value, at);
-      inputs[at].setAttribute("aria-invalid", value === undefined);
-      document.getElementById(`note-${at}`).textContent = value === null ? "" : note;
-    });
-    if (values.includes(undefined)) return showProblem(model.fields[values.indexOf(undefined)]);
-    const scored = score(values);
-    showResult(scored, values);
-    showSteps(scored);
-  }
-
-  form.addEventListener("input", update);
-  form.addEventListener("reset", () => setTimeout(update)); // the event comes before the clearing
-  form.addEventListener("submit", (event) => event.preventDefault());
-  update();
-})();
+// A confirmation holds for one text only.
+for (const { input, confirmation } of boxes) input.addEventListener("input", () => (confirmation.checked = false));
+form.addEventListener("input", update);
+form.addEventListener("reset", () => setTimeout(update)); // the event comes before the clearing
+form.addEventListener("submit", (event) => event.preventDefault());
+update();
