@@ -14,18 +14,18 @@ from steelyard.consult import Consultation
 from steelyard.knowledge import Graded, Interval, Levels, Rule
 from steelyard.knowledge.decisions import make_losses
 from steelyard.tables import Field, Kind
-from tests.links import LINKS, with_link
+from tests.export.models import LINKS, with_link
 from tests.strategies import bases_with_rows, knowledge_bases, probes
 
 AGE, CHOL = Field("age", Kind.NUMBER), Field("chol", Kind.NUMBER)
 PAIN = Field("pain", Kind.CATEGORY, ("mild", "severe"))
 CLINIC = KnowledgeBase(
     (0, 1),
-    (0, -2),
+    (-2, 0),
     [
-        Rule([Graded(AGE, 40, 80)], (0, 0.5), shares=[0.5]),
-        Rule([Levels(PAIN, ("severe",))], (0, 2)),
-        Rule([Interval(CHOL, 6)], (0, 1e-4)),
+        Rule([Graded(AGE, 40, 80)], (0.5, 0), shares=[0.5]),
+        Rule([Levels(PAIN, ("severe",))], (2, 0)),
+        Rule([Interval(CHOL, 6)], (1e-4, 0)),
     ],
     target="y",
 )
@@ -40,8 +40,8 @@ def test_the_range_is_that_found_by_trying_every_answer(rules):
 
     rows = list(itertools.product(*map(answers, rules.fields)))
     table = rules.conform(pd.DataFrame(rows, columns=[f.name for f in rules.fields]))
-    for name, link in LINKS.items():
-        kb = with_link(rules, link)
+    for name in LINKS:
+        kb = with_link(rules, name)
         outlook, outputs = Consultation(kb).outlook, kb.outputs(table)
         assert (outlook.low - 1e-9 <= outputs).all() and (outputs <= outlook.high + 1e-9).all()
         # No case need lie at the peak of a middle level's chance.
@@ -54,8 +54,8 @@ def test_the_range_is_that_found_by_trying_every_answer(rules):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_along_a_slope_the_levels_and_decisions_are_those_that_occur(seed):
-    rng, link = np.random.default_rng(seed), LINKS["ordered"]
-    losses = make_losses(rng.random((5, 4)), link.classes, list("abcde")) if seed % 2 else None
+    rng, link = np.random.default_rng(seed), LINKS["ordered"][1]
+    losses = make_losses(rng.random((5, 3)), link.classes, list("abcde")) if seed % 2 else None
     rule, base = Rule([Graded(AGE, 0, 1)], [rng.uniform(1, 6)]), [rng.uniform(-4, 0)]
     kb = KnowledgeBase(link.classes, base, [rule], losses=losses, fitted_link=link)
     chances, outlook = kb.outputs({"age": np.linspace(0, 1, 2001)}), Consultation(kb).outlook
@@ -67,8 +67,8 @@ def test_along_a_slope_the_levels_and_decisions_are_those_that_occur(seed):
 @given(bases_with_rows(n_rows=1), st.booleans())
 def test_a_consultation_ends_with_the_librarys_result(pair, exhaustive):
     rules, frame = pair
-    for link in LINKS.values():
-        kb = with_link(rules, link)
+    for name, (_, link) in LINKS.items():
+        kb = with_link(rules, name)
         case, (expected,) = Consultation(kb), kb.outputs(frame)
         while field := case.next_question(exhaustive):
             case.answer(field.name, frame[field.name][0])
@@ -82,17 +82,19 @@ def test_a_consultation_ends_with_the_librarys_result(pair, exhaustive):
 
 @pytest.mark.parametrize("name", LINKS)
 def test_the_weightiest_question_comes_first(name):
-    gains = Consultation(with_link(CLINIC, LINKS[name])).information()
+    gains = Consultation(with_link(CLINIC, name)).information()
     assert gains[PAIN] > gains[AGE] > gains[CHOL] >= 0
 
 
 def test_information_matches_a_hand_calculation():
     halves = [Rule([Interval(f, 0)], [w], shares=[0.5]) for f, w in ((AGE, 1e-9), (CHOL, 2e-9))]
-    gains = Consultation(KnowledgeBase((), [0], halves, fitted_link=LINKS["number"])).information()
+    gains = Consultation(
+        KnowledgeBase((), [0], halves, fitted_link=LINKS["number"][1])
+    ).information()
     assert gains == pytest.approx({AGE: 0.2, CHOL: 0.8}, abs=1e-3)
     low, high = np.log(-np.log([0.9, 0.1]))  # risks of 10% and 90%
     rule = Rule([Interval(AGE, 60)], [high - low], counts=(5, 45))
-    kb = KnowledgeBase((0, 1), [low], [rule], counts=(50, 50), fitted_link=LINKS["time"])
+    kb = KnowledgeBase((0, 1), [low], [rule], counts=(50, 50), fitted_link=LINKS["time"][1])
     entropy = -(0.1 * np.log2(0.1) + 0.9 * np.log2(0.9))
     assert Consultation(kb).information() == {AGE: pytest.approx(1 - entropy)}
 
@@ -100,7 +102,7 @@ def test_information_matches_a_hand_calculation():
 @pytest.fixture
 def consult(cli, tmp_path):
     def run(name, *options, typed=""):
-        (with_link(CLINIC, LINKS[name]) if name in LINKS else CLINIC).save(tmp_path / "model.json")
+        (with_link(CLINIC, name) if name in LINKS else CLINIC).save(tmp_path / "model.json")
         return cli("consult", tmp_path / "model.json", *options, stdin=typed)
 
     return run
@@ -115,13 +117,13 @@ UNMOVED = "No value of chol could change the {}, to the digits shown.\n"
         (
             "time",
             "Risk of y by years = 5: 13% to 81%",
-            "by years = 5: 72%\n  by years = 1: 32%\n  by years = 8: 83%\n"
+            "by years = 5: 72%\n  by years = 2: 32%\n  by years = 8: 91.3%\n"
             + UNMOVED.format("risk"),
         ),
         (
             "number",
             "Mean of y: -2.00 to 0.50",
-            "y: 0.25\n  90% prediction interval: -3.04 to 3.54\n" + UNMOVED.format("mean"),
+            "y: 0.25\n  90% prediction interval: -2.22 to 2.72\n" + UNMOVED.format("mean"),
         ),
         (
             "count",
@@ -130,8 +132,8 @@ UNMOVED = "No value of chol could change the {}, to the digits shown.\n"
         ),
         (
             "ordered",
-            "Probabilities: low 12% to 62%;",
-            "Decision: high\nNo value of age, chol could change it.\n",
+            "Probabilities: low 27% to 82%;",
+            "Decision: mid\nNo value of chol could change it.\n",
         ),
     ],
 )
@@ -143,7 +145,7 @@ def test_a_whole_consultation(consult, name, opening, ending):
 
 def test_another_horizon_gives_the_librarys_risk(consult):
     row = {"pain": "severe", "age": 60, "chol": 5}
-    ((risk,),) = with_link(CLINIC, LINKS["time"]).predict_risk(row, [3])
+    ((risk,),) = with_link(CLINIC, "time").predict_risk(row, [3])
     assert f"years = 3: {risk:.0%}\n" in consult("time", "--horizon", 3, typed="s\n60\n").out
 
 
@@ -151,14 +153,14 @@ def test_a_threshold_stops_it_early(consult):
     out = consult("time", "--threshold", 0.3, typed="mild\n").out
     assert out.endswith("Decision: below 0.3\nNo value of age, chol could change it.\n")
     assert "Undecided: below, or at or above 0.3." in consult("time", "--threshold", 0.3).out
-    exact = replace(with_link(CLINIC, LINKS["number"]), rules=())
+    exact = replace(with_link(CLINIC, "number"), rules=())
     assert Consultation(exact, threshold=-2).outlook.decisions == ("at or above",)
 
 
 def test_what_is_not_known_is_scored_as_a_blank_or_left_as_a_range(consult):
     out = consult("number", typed="severe\n?\nquit\n").out
     assert "Mean of y: 0.25\n" in out and out.endswith("value:\n  Mean of y: 0.00 to 0.50\n")
-    assert consult("number", typed="s\n").out.endswith("-3.29 to 3.79\nIt depends on age, chol.\n")
+    assert consult("number", typed="s\n").out.endswith("-2.47 to 2.97\nIt depends on age, chol.\n")
 
 
 @pytest.mark.parametrize(
@@ -179,4 +181,4 @@ def test_bad_options_are_refused(consult, name, options, error):
 
 def test_a_threshold_is_a_number():
     with pytest.raises(InputError, match="threshold"):
-        Consultation(with_link(CLINIC, LINKS["number"]), "3")
+        Consultation(with_link(CLINIC, "number"), "3")

@@ -103,12 +103,12 @@ def running_firefox(profile):
     command = [require("firefox"), "--headless", "--offline", "--no-remote", "--profile", profile]
     from websockets.sync.client import connect
 
-    with subprocess.Popen(
-        [*command, "--remote-debugging-port=0"], stderr=subprocess.PIPE, text=True
-    ) as process:
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--remote-debugging-port=0"], text=True, **pipes) as process:
         try:
             found = (re.search(r"listening on (ws://\S+)", line) for line in process.stderr)
             address = next(filter(None, found))[1]
+            process.stderr.close()  # unread, it would fill up and stall the browser
             with connect(f"{address}/session", max_size=None, proxy=None) as socket:
                 yield Firefox(socket)
         finally:

@@ -22,7 +22,7 @@ from steelyard.knowledge.tallies import Tally
 from steelyard.report.page import render_form
 from steelyard.tables import Field, Kind, conform_table
 from steelyard.tables.notation import Notation
-from tests.links import LINKS, with_link
+from tests.export.models import LEVELS, LINKS, with_link
 from tests.report import test_page
 from tests.report.browsers import Chromium
 from tests.report.test_page import AWKWARD
@@ -60,13 +60,14 @@ UNSHRUNK = settings(phases=[Phase.generate])  # to shrink a failure in a browser
 AGE = Field("age", Kind.NUMBER, usual=(20, 90))
 PAIN = Field("<b>pain", Kind.CATEGORY, ("mild", "</script><s>severe"))
 CLINIC = KnowledgeBase(
-    ("no", "yes"),
-    (0, -2),
+    ("ill", "well"),
+    (-2, 0),
     [
-        Rule([Graded(AGE, 40, 80)], (0, 0.5), shares=[0.5]),
-        Rule([Levels(PAIN, PAIN.levels[1:])], (0, 2)),
+        Rule([Graded(AGE, 40, 80)], (0.5, 0), shares=[0.5]),
+        Rule([Levels(PAIN, PAIN.levels[1:])], (2, 0)),
     ],
     target="<u>y",
+    event=0,
 )
 CASE = ["60", PAIN.levels[1]]
 
@@ -118,7 +119,7 @@ def by_factor(kb):
     return replace(kb, tallies=tuple(counted))
 
 
-@settings(UNSHRUNK, max_examples=20)
+@settings(UNSHRUNK)
 @given(bases_with_rows())
 def test_the_form_agrees_with_python_on_every_row(chromium, show, pair):
     kb, frame = pair
@@ -143,7 +144,7 @@ def test_the_form_agrees_with_python_on_every_row(chromium, show, pair):
 @settings(UNSHRUNK, max_examples=4)
 @given(bases_with_rows().filter(lambda pair: len(pair[0].rules) > 3))
 def test_every_outcome_adds_up_by_factor_as_in_python(chromium, show, name, pair):
-    kb, frame = by_factor(with_link(pair[0], LINKS[name])), pair[1]
+    kb, frame = by_factor(with_link(pair[0], name)), pair[1]
     show(chromium, kb)
     answers = fill_in(chromium, *typed(kb, frame), confirm=True)
     np.testing.assert_allclose([a["outputs"] for a in answers], kb.outputs(frame), atol=1e-12)
@@ -157,33 +158,33 @@ def test_every_outcome_adds_up_by_factor_as_in_python(chromium, show, name, pair
 
 
 def test_each_outcome_is_worded_with_the_librarys_figures(window, show):
-    def lines(link, *exposure):
-        show(window, with_link(CLINIC, link))
+    def lines(outcome, *exposure, **changes):
+        show(window, replace(with_link(CLINIC, outcome), **changes))
         return fill_in(window, [*CASE, *exposure])[0]["lines"]
 
     row = {AGE.name: 60, PAIN.name: CASE[1]}
-    risks = with_link(CLINIC, LINKS["time"]).predict_risk(row, [5, 1, 8])[0]
-    assert lines(LINKS["time"]) == [
+    risks = with_link(CLINIC, "time").predict_risk(row, [5, 2, 8])[0]
+    assert lines("time") == [
         f"{risks[0]:.0%} risk of <u>y by years = 5",
-        f"{risks[1]:.0%} by years = 1",
-        f"{risks[2]:.0%} by years = 8",
+        f"{risks[1]:.0%} by years = 2",
+        f"{risks[2]:.1%} by years = 8",
     ]
-    assert lines(LINKS["number"]) == ["0.25 mean of <u>y", "-3.04 to 3.54 90% prediction interval"]
+    assert lines("number") == ["0.25 mean of <u>y", "-2.22 to 2.72 90% prediction interval"]
     rate = "1.28 mean count of <u>y per unit of years"
-    assert lines(LINKS["count"], "2,5") == [rate, "3.21 expected with years = 2.5"]
+    assert lines("count", "2,5") == [rate, "3.21 expected with years = 2.5"]
     assert [a["lines"] for a in fill_in(window, [*CASE, ""], [*CASE, "0"])] == [
         [rate],
         ["Correct or confirm: years."],
     ]
-    assert lines(Log()) == ["1.28 mean count of <u>y"]
-    chances = with_link(CLINIC, link := LINKS["ordered"]).predict_proba(row)[0]
-    each = [f"{chance:.0%} {level}" for chance, level in zip(chances, link.classes, strict=True)]
-    assert lines(link) == [*each, "Likeliest: high"]
+    assert lines("count", fitted_link=Log(ceiling=1.2)) == ["1.20 mean count of <u>y"]
+    chances = with_link(CLINIC, "ordered").predict_proba(row)[0]
+    each = [f"{chance:.0%} {level}" for chance, level in zip(chances, LEVELS, strict=True)]
+    assert lines("ordered") == [*each, "Likeliest: mid"]
 
 
 def test_the_threshold_stands_beside_the_decision(chromium, show):
-    show(chromium, replace(CLINIC, losses=make_losses(4, CLINIC.classes)))
-    assert "20.0%" in fill_in(chromium, CASE)[0]["lines"][1].partition("Decision: yes")[2]
+    show(chromium, replace(CLINIC, losses=make_losses({"ill": 4}, CLINIC.classes)))
+    assert "20.0%" in fill_in(chromium, CASE)[0]["lines"][1].partition("Decision: ill")[2]
 
 
 def number(decimal="", unit="", usual=None):
@@ -198,7 +199,7 @@ def date(order):
 def straight(field):
     """A model whose mean is the value itself."""
     rule = Rule([Graded(field, -(2**19), 2**21 - 2**19)], [2**21])
-    return KnowledgeBase((), [-(2**19)], [rule], fitted_link=LINKS["number"])
+    return KnowledgeBase((), [-(2**19)], [rule], fitted_link=LINKS["number"][1])
 
 
 # For each column, texts that are read, and texts that are refused.
@@ -273,6 +274,7 @@ def test_a_doubtful_value_waits_to_be_confirmed(chromium, show, field, text, not
 
 def test_the_keyboard_alone_fills_in_confirms_and_clears(window, show):
     show(window, CLINIC)
+    assert not window.run("() => navigator.onLine")
     assert "%" not in window.text(".answer")
     window.press("Tab", *"450")
     assert window.text(".answer").strip() == "Correct or confirm: age."

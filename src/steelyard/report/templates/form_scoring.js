@@ -35,7 +35,7 @@ const LINKS = {
   },
   hazard: (totals) => totals.map(riskAt),
   identity: (totals) => totals,
-  log: (totals) => totals.map(power),
+  log: (totals) => totals.map((total) => Math.min(power(total), link.ceiling)),
 };
 
 function degreeOf(condition, share, values) {
