@@ -126,9 +126,8 @@ def possible_actions(leads: np.ndarray, losses: Losses) -> list[int]:
         savings = matrix[action] - matrix
         # Each rival's least saving, in units of the probability of the class where it saves most.
         unit = savings.argmax(axis=1)
-        margins = (savings * np.where(savings > 0, least[unit], most[unit])).sum(axis=1)
-        wins = margins > _TIE * np.abs(savings).max(axis=1)
-        return bool(wins.any() or (margins[:action] >= 0).any())
+        is_earlier = np.arange(len(matrix)) < action
+        return bool(_is_sure_to_win(savings, least[unit], most[unit], is_earlier).any())
 
     return [action for action in range(len(matrix)) if not is_beaten(action)]
 
@@ -150,11 +149,17 @@ def possible_level_actions(link: CumulativeLogit, totals: np.ndarray, losses: Lo
     best = losses.choose(link.predict(grid))[:-1]
     at_least = logistic(grid + np.array([np.inf, *link.offsets]))[:, None]
     terms = np.diff(losses.matrix, prepend=0.0)
-    savings = terms - terms[best, None]
-    margins = (savings * np.where(savings > 0, at_least[:-1], at_least[1:])).sum(axis=2)
-    is_later = np.arange(len(terms)) > best[:, None]
-    beaten = (margins > _TIE * np.abs(savings).max(axis=2)) | (is_later & (margins >= 0))
+    is_earlier = best[:, None] < np.arange(len(terms))
+    beaten = _is_sure_to_win(terms - terms[best, None], at_least[:-1], at_least[1:], is_earlier)
     return np.flatnonzero(~beaten.all(axis=0)).tolist()
+
+
+def _is_sure_to_win(
+    savings: np.ndarray, least: np.ndarray, most: np.ndarray, is_earlier: np.ndarray
+) -> np.ndarray:
+    """Each of a rival's savings counts by a chance within bounds. Ties go to the earlier action."""
+    margins = (savings * np.where(savings > 0, least, most)).sum(axis=-1)
+    return (margins > _TIE * np.abs(savings).max(axis=-1)) | (is_earlier & (margins >= 0))
 
 
 def _exp(values: np.ndarray) -> np.ndarray:

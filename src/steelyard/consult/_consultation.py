@@ -44,7 +44,7 @@ class Consultation:
     def answer(self, name: str, value: Any) -> None:
         """Give a column's value, read as `predict` reads it. `None` says that it is missing."""
         field = self.field(name)
-        column = _read(field, value)
+        column = read_value(field, value)
         if field.kind is Kind.BOOLEAN and column.values[0] == field.unseen:
             raise InputError(f"{field.name!r} is true or false, not {listing([value])}.")
         self._record(field, column)
@@ -56,7 +56,7 @@ class Consultation:
     def as_scored(self) -> "Consultation":
         """The case as `predict` scores it now: each column that is not known is left blank."""
         scored = copy.copy(self)
-        scored._replies = {f: self._replies.get(f) or _read(f, None) for f in self.kb.fields}
+        scored._replies = {f: self._replies.get(f) or read_value(f, None) for f in self.kb.fields}
         scored._update()
         return scored
 
@@ -166,5 +166,5 @@ def _check_threshold(link: Link, threshold: float) -> None:
         raise InputError(f"The threshold must be a {link.noun} {wanted}, not {threshold!r}.")
 
 
-def _read(field: Field, value: Any) -> Column:
+def read_value(field: Field, value: Any) -> Column:
     return Column(field, conform_values(pd.Series([value], dtype=object), field))

@@ -4,9 +4,9 @@ import math
 import re
 from enum import Enum
 
-import pandas as pd
 import pyarrow as pa
 
+from steelyard.consult._consultation import read_value
 from steelyard.errors import InputError, collect_notices, loosely
 from steelyard.io.options import ReadOptions
 from steelyard.io.tidying import Request, tidy
@@ -74,7 +74,7 @@ def _read_as_cell(field: Field, text: str) -> float:
 
 def _find_level(field: Field, text: str) -> str | None:
     with collect_notices():
-        code = conform_values(pd.Series([text], dtype=object), field)[0]
+        code = read_value(field, text).values[0]
     return field.levels[code] if 0 <= code < field.unseen else None
 
 
