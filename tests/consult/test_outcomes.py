@@ -14,7 +14,8 @@ from steelyard.consult import Consultation
 from steelyard.knowledge import Graded, Interval, Levels, Rule
 from steelyard.knowledge.decisions import make_losses
 from steelyard.tables import Field, Kind
-from tests.export.models import LINKS, with_link
+from tests.consult.models import with_link
+from tests.export.models import LINKS
 from tests.strategies import bases_with_rows, knowledge_bases, probes
 
 AGE, CHOL = Field("age", Kind.NUMBER), Field("chol", Kind.NUMBER)

@@ -22,7 +22,8 @@ from steelyard.knowledge.tallies import Tally
 from steelyard.report.page import render_form
 from steelyard.tables import Field, Kind, conform_table
 from steelyard.tables.notation import Notation
-from tests.export.models import LEVELS, LINKS, with_link
+from tests.consult.models import with_link
+from tests.export.models import LEVELS, LINKS
 from tests.report import test_page
 from tests.report.browsers import Chromium
 from tests.report.test_page import AWKWARD
