@@ -10,7 +10,7 @@ const WITH_MARK = {
   ",": /^((\d*|\d{1,3}([ '.]\d{3})+),\d+|\d{1,3}(\.\d{3}){2,})$/,
 };
 const THOUSANDS_OR_NOT = /^[1-9]\d{0,2}[.,]\d{3}$/;
-const DATE = /^(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)(?:[ T](\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$/;
+const DATE = /^(\d{4}|\d\d?)([-/.])(\d\d?)\2([1-9]\d{3}|\d\d?)(?:[ T](\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$/;
 const DAY = 86400000;
 
 const isUsual = (value, { usual }) => !usual || (usual[0] <= value && value <= usual[1]);
@@ -62,7 +62,7 @@ function readDate(text, { dayOrder, dottedOrder }) {
   let dates = [readings.dmy, readings.mdy];
   if (first.length === 4) dates = [iso(first, second, third)];
   else if (mark === ".") dates = [readings[dottedOrder]];
-  else if (readings[dayOrder]) dates = [readings[dayOrder]];
+  else if (readings[dayOrder] || dayOrder === "ymd") dates = [readings[dayOrder]];
   const [date, other] = new Set(dates.filter(Boolean));
   if (other) return { problem: `This may mean ${date} or ${other}. Type one of those.` };
   if (!date || hours > 23) return { problem: "Type a date such as 2024-03-01." };
