@@ -44,6 +44,7 @@ _HOMES = {
 
 OUTPUTS["sql"] = "steelyard.export.sql.query:to_sql"
 OUTPUTS["card text"] = "steelyard.export.card_text:format_card"
+OUTPUTS["scorecard text"] = "steelyard.export.scorecard_text:format_scorecard"
 OUTPUTS["report"] = "steelyard.report.page:write_report"
 OUTPUTS["study text"] = "steelyard.report.wording:describe"
 

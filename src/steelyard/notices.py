@@ -18,7 +18,7 @@ WORDING = {
     "plot_cut_short": "The plot has the first {most} columns. Pick others with --column.",
     "formats_from_sample": "The columns are read as {rows:#row} from along the table suggest.",
     "first_rows_only": "The first {most} of {rows:#row}: see --row and --all.",
-    "rounding_not_measured": "Add --data TABLE to measure what rounding costs in AUC and accuracy.",
+    "rounding_not_measured": "Add --data TABLE to count cases and measure what rounding costs.",
     "event_chosen": "The event is {examples}{why}. --event chooses the other.",
     "set_aside": "Set aside {columns}: {reason}. --keep uses it all the same.",
     "will_set_aside": "Learning will set aside {columns}: {reason}. --keep uses it all the same.",
@@ -47,7 +47,7 @@ WORDING = {
     "special_absent": "No row holds the special code in {rules}, so it gets no line.",
     "rare_classes": "{classes:#class is/classes are} too rare to learn well, with fewer than {most}"
     " rows: {examples}.",
-    "accuracy_leaves_out": "Accuracy leaves out {rows:#row} of blank or unknown class.",
+    "accuracy_leaves_out": "Measuring leaves out {rows:#row} of blank or unknown outcome.",
     "no_score": "Gave column {columns} no score: {reason}. keep_identifiers=True scores it.",
     "columns_shortlisted": "{method} used the {most:,} of {total:,} columns that have the most "
     "information alone. The others score zero.",

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +12,11 @@ from steelyard.errors import collect_notices
 from steelyard.export import points_card
 from steelyard.knowledge import Graded, Interval, Rule
 from steelyard.knowledge.decisions import make_losses
+from steelyard.knowledge.links import Identity
 from steelyard.knowledge.rules import conjunction_degree
 from steelyard.knowledge.spelling import quote
 from steelyard.tables import Field, Kind
+from tests.export.models import LINKS, ROWS, model
 from tests.strategies import bases_with_rows
 
 AGE, CHOL = Field("age", Kind.NUMBER), Field("chol", Kind.NUMBER)
@@ -115,9 +119,9 @@ def test_the_measured_cost_matches_scikit_learn():
     kb = two_rules(2, 0.6, base=-0.4)
     y = np.where(rng.random(400) < kb.predict_proba(X)[:, 1], "yes", "no")
     card = points_card(kb, max_points=1).measured(X, y)
-    for name, model in (("rules", kb), ("card", card.rounded)):
-        risk = model.predict_proba(X)[:, 1]
-        expected = [roc_auc_score(y, risk), (model.predict(X) == y).mean(), log_loss(y, risk)]
+    for name, scorer in (("rules", kb), ("card", card.rounded)):
+        risk = scorer.predict_proba(X)[:, 1]
+        expected = [roc_auc_score(y, risk), (scorer.predict(X) == y).mean(), log_loss(y, risk)]
         assert card.cost.measures[name].tolist() == pytest.approx(expected)
     assert card.cost.n_decisions_changed == ((X.age < 60) & (X.chol >= 6)).sum()
 
@@ -139,3 +143,50 @@ def test_rows_without_a_class_are_counted_and_left_out():
 def test_bad_sizes_are_refused(max_points):
     with pytest.raises(InputError, match="from 1 to"):
         points_card(two_rules(2, 1), max_points)
+
+
+@pytest.mark.parametrize("outcome", LINKS)
+def test_other_outcomes_by_hand_are_within_the_stated_bound(outcome):
+    kb = model(outcome)
+    card, exact = points_card(kb), kb.outputs(ROWS)
+    names = kb.link.output_names if outcome == "ordered" else [kb.link.noun]
+    found = card.risks().set_index("total").loc[totals_by_hand(card, ROWS)[:, 0], names].to_numpy()
+    np.testing.assert_allclose(found, card.rounded.outputs(ROWS))
+    changes = np.abs(found - exact) / (exact if outcome == "count" else 1)
+    assert 0 < changes.max() <= card.largest_change < 0.7
+    assert card.measured(ROWS).cost.largest_change == pytest.approx(changes.max())
+
+
+def test_a_card_for_a_number_is_the_same_in_any_unit():
+    large = replace(model("number", 1e9), fitted_link=Identity(1.5e9))
+    pd.testing.assert_frame_equal(
+        points_card(large).points(), points_card(model("number")).points()
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcome", "y", "observed"),
+    [
+        ("time", "1,0,1,1", {"events": 2, "observed": 1 - 3 / 4 * 1 / 2}),
+        ("count", "1,0,4,2", {"events": 7, "observed": 7 / 14}),
+        ("number", "1,0,4,2", {"observed": 1.75}),
+        ("ordered", "low,high,high,mid", {"n_low": 1, "n_high": 2}),
+    ],
+)
+def test_each_total_shows_what_was_observed(cli, tmp_path, outcome, y, observed):
+    model(outcome).save(path := tmp_path / "model.json")
+    rows = {"age": 25, "town": "Ayr", "pain": "none", "years": [1, 2, 4, 7], "y": y.split(",")}
+    command = ("export", path, "-f", "points", "--data", "-")
+    typed = pd.DataFrame(rows).to_csv(index=False)
+    assert "On 4 rows it moved" in cli(*command, stdin=typed).out
+    cli(*command, "-o", tmp_path / "card.xlsx", stdin=typed)
+    risks = pd.read_excel(tmp_path / "card.xlsx", "Risks", engine="openpyxl")
+    (line,) = risks.query("cases > 0").to_dict("records")
+    assert (line["total"], line["cases"]) == (0, 4)
+    assert {name: line[name] for name in observed} == pytest.approx(observed)
+
+
+def test_two_classes_are_counted_for_each_total():
+    X = {"age": [70, 70, 30, 30, 30], "chol": [1, 1, 7, 1, 1]}
+    card = points_card(two_rules(2, 1)).measured(X, ["yes", "no", "yes", "no", "no"])
+    assert card.risks()[["cases", "events"]].to_numpy().tolist() == [[2, 0], [1, 1], [2, 1], [0, 0]]

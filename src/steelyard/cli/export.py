@@ -1,8 +1,9 @@
-"""`steelyard export`: write a model as SQL, PMML, Python, a spreadsheet or a points card."""
+"""`steelyard export`: write a model as SQL, PMML, Python, a spreadsheet or a card of points."""
 
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,11 +25,36 @@ _SUFFIXES = {
     "python": (".py",),
     "spreadsheet": (".xlsx", ".csv", ".tsv", ".parquet"),
     "points": (".txt", ".xlsx"),
+    "scorecard": (".txt", ".xlsx", ".sql"),
 }
-_OPTIONS = {
-    "sql": ("--table", "--schema", "--dialect", "--reasons"),
-    "points": ("--max-points", "--data"),
-}
+
+
+@dataclass(frozen=True)
+class Query:
+    table: Annotated[str | None, option("NAME", "SQL: the table. Default: data.")] = None
+    schema: Annotated[str | None, option("NAME", "SQL: the table's schema.")] = None
+    dialect: Annotated[
+        str | None, option("NAME", "SQL: sqlite (default), postgresql or duckdb.")
+    ] = None
+    reasons: Annotated[
+        int | None, option("N", "SQL: add each row's N reasons.", min=0, max=MOST_REASONS)
+    ] = None
+
+
+@dataclass(frozen=True)
+class Scaling:
+    pdo: Annotated[
+        float | None, option("N", "Scorecard: points to double the odds. Default: 20.")
+    ] = None
+    base_score: Annotated[
+        float | None, option("N", "Scorecard: the score at the base odds. Default: 600.")
+    ] = None
+    base_odds: Annotated[
+        float | None, option("N", "Scorecard: N to 1 against the event. Default: 50.")
+    ] = None
+    step: Annotated[float | None, option("N", "Scorecard: points from bin to bin of a slope.")] = (
+        None
+    )
 
 
 @with_option_groups
@@ -44,40 +70,38 @@ def command(
     horizon: Annotated[
         float | None, option("N", "Of a time to an event: the time by which to give the risk.")
     ] = None,
-    table: Annotated[str | None, typer.Option(help="SQL: the table. Default: data.")] = None,
-    schema: Annotated[str | None, typer.Option(help="SQL: the table's schema.")] = None,
-    dialect: Annotated[
-        str | None, typer.Option(help="SQL: sqlite (default), postgresql or duckdb.")
-    ] = None,
-    reasons: Annotated[
-        int | None, option("N", "SQL: add each row's N reasons.", min=0, max=MOST_REASONS)
-    ] = None,
     max_points: Annotated[
-        int | None, typer.Option(min=1, max=MAX_POINTS, help="Points: the most for one line.")
+        int | None, option("N", "Points: the most for one line.", min=1, max=MAX_POINTS)
     ] = None,
     data: Annotated[
-        str | None, typer.Option(help="Points: a table, with the target, to measure the cost on.")
+        str | None, option("TABLE", "Points, scorecard: rows, with the target, to measure it on.")
     ] = None,
     *,
+    query: Query,
+    scaling: Scaling,
     reading: Reading,
 ) -> None:
-    """Write a model as SQL, PMML, Python, a spreadsheet or a points card."""
-    kind = _choose_format(kind, output)
-    _check_options(kind, {"sql": (table, schema, dialect, reasons), "points": (max_points, data)})
+    """Write a model as SQL, PMML, Python, a spreadsheet, a points card or a scorecard."""
+    kind, suffix = _choose_format(kind, output), Path(output or "").suffix.lower()
+    sql = _given(asdict(query), kind, "sql", "scorecard")
+    scale = _given(asdict(scaling), kind, "scorecard")
+    _given({"max_points": max_points}, kind, "points")
+    _given({"data": data}, kind, "points", "scorecard")
+    is_sql = kind == "sql" or suffix == ".sql" or bool(sql)
+    if is_sql and (data is not None or is_workbook(output)):
+        raise InputError("A scorecard in SQL takes no --data, and a workbook no options for SQL.")
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
     kb = kb if horizon is None else kb.at_horizon(horizon)
-    if kind == "sql":
-        _write(
-            kb.to_sql(
-                "data" if table is None else table, dialect or "sqlite", schema, reasons or 0
-            ),
-            output,
-        )
+    if is_sql:
+        source = kb if kind == "sql" else export.scorecard(kb, **scale)
+        _write(source.to_sql(sql.pop("table", "data"), **sql), output)
     elif kind == "spreadsheet":
         export.write_rules(kb, output)
     elif kind == "points":
-        _write_card(_measured(export.points_card(kb, max_points), data, reading), output)
+        _write_card(export.points_card(kb, max_points), data, reading, output)
+    elif kind == "scorecard":
+        _write_card(export.scorecard(kb, **scale), data, reading, output)
     else:
         _write(export.to_pmml(kb) if kind == "pmml" else export.to_python(kb), output)
     if output:
@@ -95,23 +119,28 @@ def _choose_format(kind: str | None, output: str | None) -> str:
     return kind
 
 
-def _check_options(kind: str, given: dict[str, tuple[object, ...]]) -> None:
-    for owner, values in given.items():
-        for name, value in zip(_OPTIONS[owner], values, strict=True):
-            if value is not None and owner != kind:
-                raise InputError(f"{name} applies only to --format {owner}.")
+def _given(options: dict[str, Any], kind: str, *owners: str) -> dict[str, Any]:
+    """The options that were set, which only the formats in `owners` take."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and kind not in owners:
+        name = next(iter(given)).replace("_", "-")
+        raise InputError(f"--{name} applies only to --format {' or '.join(owners)}.")
+    return given
 
 
-def _measured(card: export.PointsCard, data: str | None, reading: Reading) -> export.PointsCard:
+def _write_card(
+    card: export.PointsCard | export.Scorecard,
+    data: str | None,
+    reading: Reading,
+    output: str | None,
+) -> None:
     if data is None:
         notify("rounding_not_measured")
-        return card
-    kb = card.original
-    frame = read_new(data, kb.fields, reading, kb.target)
-    return card.measured(frame, frame[match_name(kb.target, list(frame.columns))])
-
-
-def _write_card(card: export.PointsCard, output: str | None) -> None:
+    else:
+        kb, exposure = card.original, card.original.header.outcome.exposure
+        frame = read_new(data, kb.fields, reading, kb.target)
+        names = filter(None, (kb.target, exposure))
+        card = card.measured(frame, *(frame[match_name(n, list(frame.columns))] for n in names))
     if output and is_workbook(output):
         export.write_card(card, output)
     else:

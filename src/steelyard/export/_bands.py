@@ -10,12 +10,14 @@ import numpy as np
 from steelyard.knowledge import Condition, Gap, Graded, Interval
 from steelyard.tables import Column, Field, Kind
 
+# By default: about the most bands of a slope, and their least difference in log-odds.
+MOST_STEPS, LEAST_RISE = 8, 0.25
 _PARTS_OF_A_DAY = (1, 24, 1440, 86_400, 86_400_000)
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A column's weights, shape (knots, classes). They run straight from one knot to the next."""
+    """A column's weights, shape (knots, scores). They run straight from one knot to the next."""
 
     field: Field
     knots: np.ndarray
@@ -33,23 +35,29 @@ class Curve:
         """Cuts at equal changes of weight, and the weights below, between and above them."""
         if self.field.kind.has_levels:
             return self.knots[1:].tolist(), self.weights
-        travelled = np.r_[0, np.ptp(np.diff(self.weights, axis=0), axis=1).cumsum()]
+        travelled = np.r_[0, sizes(np.diff(self.weights, axis=0)).cumsum()]
         n_steps = int(np.clip(np.rint(travelled[-1] / least_rise), 1, most))
         # Each step has four quarters. Its cut may move from the middle by one, to be rounder.
         marks = np.linspace(0, travelled[-1], 4 * n_steps + 1)
         places = np.interp(marks, travelled, self.knots)
-        cuts = [self._roundest(*places[at + 1 : at + 4]) for at in range(0, 4 * n_steps, 4)]
+        cuts = [roundest(self.field, *places[at + 1 : at + 4]) for at in range(0, 4 * n_steps, 4)]
         weights = [np.interp(marks[::4], travelled, column) for column in self.weights.T]
         return cuts, np.transpose(weights)
 
-    def _roundest(self, low: float, middle: float, high: float) -> float:
-        if self.field.kind is Kind.DATE:
-            rounded = [round(middle * parts) / parts for parts in _PARTS_OF_A_DAY]
-        else:
-            first = -math.ceil(math.log10(abs(middle) + high - low or 1))
-            tries = ((digits, by) for digits in range(first, first + 17) for by in (1, 2))
-            rounded = [round(float(middle) * by, digits) / by for digits, by in tries]
-        return next((cut for cut in rounded if low <= cut <= high), float(middle))
+
+def sizes(weights: np.ndarray) -> np.ndarray:
+    """Of each row. With a score for each of many classes, only their differences count."""
+    return np.ptp(weights, axis=1) if weights.shape[1] > 1 else np.abs(weights[:, 0])
+
+
+def roundest(field: Field, low: float, middle: float, high: float) -> float:
+    if field.kind is Kind.DATE:
+        rounded = [round(middle * parts) / parts for parts in _PARTS_OF_A_DAY]
+    else:
+        first = -math.ceil(math.log10(abs(middle) + high - low or 1))
+        tries = ((digits, by) for digits in range(first, first + 17) for by in (1, 2))
+        rounded = [round(float(middle) * by, digits) / by for digits, by in tries]
+    return next((cut for cut in rounded if low <= cut <= high), float(middle))
 
 
 def bands(

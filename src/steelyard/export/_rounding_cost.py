@@ -2,62 +2,88 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, counted, listing, notify
+from steelyard.errors import InputError
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.links import Hazard, Identity, Log, Logit
 from steelyard.knowledge.spelling import quote
-from steelyard.tables import MISSING
-from steelyard.tables.conforming import class_field, conform_values
+from steelyard.study import metrics
+from steelyard.tables import Table
+from steelyard.tables.outcomes import Observed
 
 
 @dataclass(frozen=True, eq=False)
 class RoundingCost:
-    """Changes are in a row's probabilities. `measures` has the columns `rules` and `card`."""
+    """Changes are as `Card.largest_change` has them, and errors are in a total.
+
+    `measures` has the columns `rules` and `card`.
+    """
 
     n_rows: int
     mean_change: float
     largest_change: float
     n_decisions_changed: int
     measures: pd.DataFrame | None
+    mean_error: float
+    largest_error: float
 
 
-def measure_cost(kb: KnowledgeBase, rounded: KnowledgeBase, X: Any, y: Any) -> RoundingCost:
-    table = kb.conform(X)
+def measure_cost(
+    kb: KnowledgeBase, rounded: KnowledgeBase, table: Table, known: tuple[Table, Observed] | None
+) -> RoundingCost:
     if not table.n_rows:
         raise InputError("There are no rows on which to measure the card.")
-    exact, by_card = kb.predict_proba(table), rounded.predict_proba(table)
-    changes = np.abs(by_card - exact).max(axis=1)
-    n_changed = int((kb.decide(exact) != kb.decide(by_card)).sum())
+    link, models = kb.link, {"rules": kb, "card": rounded}
+    totals = [model.totals(table) for model in models.values()]
+    exact, by_card = map(link.predict, totals)
+    errors, changes = np.abs(np.subtract(*totals)), np.abs(by_card - exact).max(axis=1)
+    if isinstance(link, Log):
+        changes /= np.maximum(exact[:, 0], 1e-300)
+    n_changed = int((kb.decide(exact) != kb.decide(by_card)).sum()) * link.outcome.has_levels
     measures = None
-    if y is not None:
-        codes = _class_codes(kb, y, table.n_rows)
-        known = codes != MISSING
-        both = {"rules": exact[known], "card": by_card[known]}
-        measures = pd.DataFrame({n: _measures(kb, p, codes[known]) for n, p in both.items()})
-    return RoundingCost(len(exact), changes.mean(), changes.max(), n_changed, measures)
+    if known:
+        measures = pd.DataFrame({name: _measures(model, *known) for name, model in models.items()})
+    return RoundingCost(
+        len(exact), changes.mean(), changes.max(), n_changed, measures, errors.mean(), errors.max()
+    )
 
 
-def _class_codes(kb: KnowledgeBase, y: Any, n_rows: int) -> np.ndarray:
-    field = class_field(kb.target, kb.classes)
-    codes = conform_values(pd.Series(y), field)
-    if len(codes) != n_rows:
-        raise InputError(f"There are {counted(n_rows, 'row')} but {counted(len(codes), 'label')}.")
-    codes[codes == field.unseen] = MISSING
-    n_left_out = int((codes == MISSING).sum())
-    if n_left_out == n_rows:
-        raise InputError(f"No row has one of the model's classes, {listing(kb.class_names)}.")
-    if n_left_out:
-        notify("accuracy_leaves_out", rows=n_left_out)
-    return codes
+def _measures(kb: KnowledgeBase, table: Table, seen: Observed) -> dict[str, float]:
+    link, outputs = kb.link, kb.outputs(table)
+    if link.outcome.has_levels:
+        return _class_measures(kb, outputs, seen.y)
+    if isinstance(link, Identity):
+        errors = np.abs(outputs[:, 0] - seen.amounts)
+        return {
+            "mean absolute error": errors.mean(),
+            "root mean square error": np.sqrt(np.mean(errors**2)),
+        }
+    events, expected = seen.amounts, outputs[:, 0] * seen.exposure
+    if isinstance(link, Hazard):  # follow-up stops where the model's did
+        events = seen.y * (seen.exposure <= link.times[-1])
+        hazards = link.hazards(np.minimum(seen.exposure, link.times[-1]))
+        expected = np.exp(np.minimum(kb.totals(table)[:, 0], 600)) * hazards
+    logs = np.log(np.maximum([events, expected], metrics.LEAST_PROBABILITY))
+    return {"mean deviance": 2 * np.mean(events * (logs[0] - logs[1]) - events + expected)}
 
 
-def _measures(kb: KnowledgeBase, shares: np.ndarray, codes: np.ndarray) -> dict[str, float]:
-    from steelyard.study import metrics
+def ranking_measures(kb: KnowledgeBase, table: Table, codes: np.ndarray) -> dict[str, float]:
+    """For two classes, the figures that lenders use."""
+    ranks = np.unique(kb.totals(table)[:, 0].round(12), return_inverse=True)[1]
+    events, others = (np.bincount(ranks, codes == k) for k in (kb.event, 1 - kb.event))
+    if not (events.any() and others.any()):
+        return {}
+    gaps = np.cumsum(events / events.sum() - others / others.sum())
+    return {
+        "Gini": 2 * events @ metrics.share_below(others) / events.sum() - 1,
+        "KS": abs(gaps).max(),
+    }
 
+
+def _class_measures(kb: KnowledgeBase, shares: np.ndarray, codes: np.ndarray) -> dict[str, float]:
     # Equal totals must tie, in whatever order their points were added.
     ranked = np.log(np.maximum(shares, 1e-300)).round(12)
     losses = kb.stakes
@@ -91,7 +117,7 @@ def _thresholds(kb: KnowledgeBase) -> tuple[list[str], list[str]]:
 
 
 def decision_rule(kb: KnowledgeBase) -> str:
-    if not kb.link.ratio:
+    if not isinstance(kb.link, Logit):
         return "the action of least expected loss" if kb.losses else "the likeliest class"
     risks, (first, *others) = _thresholds(kb)
     later = (f"{action} above a risk of {r}" for r, action in zip(risks, others, strict=True))
@@ -100,8 +126,9 @@ def decision_rule(kb: KnowledgeBase) -> str:
 
 def labelled_measures(kb: KnowledgeBase, measures: pd.DataFrame) -> pd.DataFrame:
     """The figures that rest on the decision, each with its threshold in its name."""
-    if not kb.link.ratio:
-        at = f" by {decision_rule(kb)}"
-    else:
+    if not kb.link.outcome.has_levels:
+        return measures
+    at = f" by {decision_rule(kb)}"
+    if isinstance(kb.link, Logit):
         at = f" at {' and '.join(_thresholds(kb)[0]) or 'any'} risk"
-    return measures.rename(lambda name: name if name in ("AUC", "log loss") else name + at)
+    return measures.rename(lambda n: n if n in ("AUC", "Gini", "KS", "log loss") else n + at)

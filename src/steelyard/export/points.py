@@ -1,106 +1,79 @@
 """A points card: the rules with whole points, and a table from the total to the risk."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steelyard.consult import Consultation
 from steelyard.errors import InputError
-from steelyard.export._bands import Curve, bands
-from steelyard.export._portable import compares_levels, split_by_share
-from steelyard.export._rounding_cost import RoundingCost, measure_cost
-from steelyard.knowledge import Condition, Gap, Graded, Interval, KnowledgeBase, Rule
-from steelyard.knowledge.links import softmax
+from steelyard.export._bands import LEAST_RISE, MOST_STEPS, Curve, bands, sizes
+from steelyard.export._card import (
+    EXTREME_LOG_ODDS,
+    Card,
+    if_unknown,
+    largest_leads,
+    merged,
+    scored_rules,
+    with_scores,
+)
+from steelyard.knowledge import Gap, Graded, KnowledgeBase, Rule
+from steelyard.knowledge.links import Identity, Link, logistic
 from steelyard.knowledge.spelling import quote
 from steelyard.outputs import find_output
+from steelyard.tables.outcomes import OutcomeKind
 
 MAX_POINTS = 1_000
-# By default, in log-odds: the error that rounding may add, and the change from band to band.
-_TYPICAL_ERROR, _LEAST_RISE = 0.1, 0.25
-_MOST_STEPS = 8
-_MOST_UNKNOWN = 3  # values of one rule for which, all unknown at once, there is a line
-_EXTREME_LOG_ODDS = 6.9  # beyond a risk of 0.1% or 99.9%, totals share a line
+_TYPICAL_ERROR = 0.1  # that rounding may add by default, in log-odds
 
 
-@dataclass(frozen=True, repr=False)
-class PointsCard:
-    """`rounded` is the card as a knowledge base; each of its points is a weight of `unit`."""
-
-    original: KnowledgeBase
-    rounded: KnowledgeBase
-    unit: float
-    cost: RoundingCost | None = None
-
-    def measured(self, X: Any, y: Any = None) -> "PointsCard":
-        """The card with what its rounding costs on these rows. Without `y`, only the changes."""
-        return replace(self, cost=measure_cost(self.original, self.rounded, X, y))
-
+class PointsCard(Card):
     def points(self) -> pd.DataFrame:
         """A line per rule. With many classes, the first line holds the points to start with."""
-        kb = self.rounded
-        weights = np.rint(kb.link.weights(kb.scores) / self.unit).astype(int)
-        frame = pd.DataFrame(weights, columns=[f"points_{name}" for name in kb.class_names])
-        if kb.link.ratio:
-            frame = pd.DataFrame({"points": weights[1:, kb.event]})
-        start = ["Start with"] * (not kb.link.ratio)
-        frame.insert(0, "rule", [*start, *map(line_text, kb.rules)])
-        return frame
+        kb, has_one_score = self.rounded, self.rounded.link.has_one_score
+        names = [name.replace("weight", "points", 1) for name in kb.link.score_names]
+        frame = pd.DataFrame(np.rint(kb.scores / self.unit).astype(int), columns=names)
+        frame.insert(0, "rule", ["Start with", *map(line_text, kb.rules)])
+        return frame[int(has_one_score) :].reset_index(drop=True)
 
     def risks(self) -> pd.DataFrame:
-        """The risk and decision for each total; or, with many classes, the odds for each deficit.
+        """What each total predicts; or, with many classes, the odds for each deficit.
 
-        With two classes, the first and last lines may stand for all totals beyond them.
+        The first and last lines may stand for all totals beyond them.
         """
-        kb = self.rounded
-        if not kb.link.ratio:
-            furthest = min(
-                round(self._leads.max() / self.unit), np.ceil(_EXTREME_LOG_ODDS / self.unit)
-            )
+        kb, link = self.rounded, self.rounded.link
+        if not link.has_one_score:
+            lead = largest_leads(kb.scores[0], kb.rules).max()
+            furthest = min(round(lead / self.unit), np.ceil(EXTREME_LOG_ODDS / self.unit))
             behind = np.arange(int(furthest) + 1)
             return pd.DataFrame({"behind": behind, "share": np.exp(-self.unit * behind)})
-        low, high = self.total_range
-        totals = np.arange(low, high + 1)
-        log_odds = self._offset + self.unit * totals
-        shares = softmax(log_odds[:, None] * np.eye(2)[kb.event])
-        decisions = kb.decide(shares)
-        # A line is left out only where the risk is extreme and the decision is that of the end.
-        at_bottom = (log_odds < -_EXTREME_LOG_ODDS) & (decisions == decisions[0])
-        at_top = (log_odds > _EXTREME_LOG_ODDS) & (decisions == decisions[-1])
-        frame = pd.DataFrame({"total": totals, "risk": shares[:, kb.event], "decision": decisions})
-        first, last = max(at_bottom.sum() - 1, 0), len(frame) - max(at_top.sum() - 1, 0)
-        return frame.iloc[first:last].reset_index(drop=True)
-
-    @property
-    def total_range(self) -> tuple[int, int]:
-        """With two classes, bounds on the total."""
-        event, leads = self.rounded.event, self._leads
-        ends = (-leads[1 - event, event], leads[event, 1 - event])
-        low, high = (round((end - self._offset) / self.unit) for end in ends)
-        return low, high
+        outputs = self._outputs(self._bands)
+        frame = pd.DataFrame({"total": self._bands, link.noun: link.headline(outputs)})
+        if link.outcome is OutcomeKind.ORDERED:
+            frame = frame[["total"]].join(pd.DataFrame(outputs, columns=link.output_names))
+        if link.outcome.has_levels:
+            frame["decision"] = kb.decide(outputs)
+        if self.observed is None:
+            return frame
+        return frame.join(self.observed.drop(columns="predicted", errors="ignore"))
 
     @cached_property
-    def largest_change(self) -> float:
-        """A bound, for any row at all, on how far rounding moves a probability."""
-        undone = [replace(r, weights=tuple(-w for w in r.weights)) for r in self.original.rules]
-        base = tuple(np.subtract(self.rounded.base, self.original.base))
-        errors = KnowledgeBase(self.rounded.classes, base, _merged([*self.rounded.rules, *undone]))
-        return float(np.tanh(Consultation(errors).outlook.leads.max() / 4))
-
-    @property
-    def _offset(self) -> float:
-        kb = self.rounded
-        return kb.base[kb.event] - kb.base[1 - kb.event]
-
-    @cached_property
-    def _leads(self) -> np.ndarray:
-        return Consultation(self.rounded).outlook.leads
+    def _bands(self) -> np.ndarray:
+        """A total is left out only where a chance is extreme, and the decision that of the end."""
+        kb, link, (low, high) = self.rounded, self.rounded.link, self.total_range
+        outputs = self._outputs(totals := np.arange(low, high + 1))
+        if link.outcome.has_amounts:
+            return totals
+        risks = link.headline(outputs)
+        ends = np.array([1 - risks, risks] if link.has_event else outputs.T[[0, -1]])
+        is_beyond = ends > logistic(EXTREME_LOG_ODDS)
+        if link.outcome.has_levels:
+            decisions = kb.decide(outputs)
+            is_beyond &= decisions == decisions[[0, -1], None]
+        n_below, n_above = np.maximum(is_beyond.sum(axis=1) - 1, 0)
+        return totals[n_below : len(totals) - n_above]
 
     def __repr__(self) -> str:
         return find_output("card text")(self)
@@ -115,20 +88,21 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
         isinstance(max_points, Integral) and 1 <= max_points <= MAX_POINTS
     ):
         raise InputError(f"The most points of a rule must be from 1 to {MAX_POINTS:,}.")
-    base, *rows = kb.link.weights(kb.scores)
-    rules = [replace(rule, weights=tuple(w)) for rule, w in zip(kb.rules, rows, strict=True)]
+    base, rules, scale = kb.scores[0], scored_rules(kb), _scale(kb.link)
     known = [replace(rule, shares=()) for rule in rules if not rule.is_graded]
-    crisp = _merged([*known, *(line for rule in rules for line in _if_unknown(rule))])
+    crisp = merged([*known, *(line for rule in rules for _, line in if_unknown(rule))])
     weights = _as_shown(np.reshape([line.weights for line in crisp], (-1, len(base))))
     shares = np.array([_share(kb, line) for line in crisp])
-    curves = _curves(kb, rows)
-    unit = _choose_unit(weights, shares, curves, max_points)
+    curves = _curves(rules)
+    unit = _choose_unit(weights, shares, curves, max_points, scale)
     rounded = _whole(weights, unit)
     lines = [
         Rule(r.conditions, tuple(w), shares=r.shares) for r, w in zip(crisp, rounded, strict=True)
     ]
     for curve in curves:
-        steps = (unit, 2 * max_points) if max_points else (max(unit, _LEAST_RISE), _MOST_STEPS)
+        steps = (
+            (unit, 2 * max_points) if max_points else (max(unit, LEAST_RISE * scale), MOST_STEPS)
+        )
         cuts, heights = curve.steps(*steps)
         found = bands(curve.field, cuts, _whole(_as_shown(heights), unit))
         lines += [Rule((band,), height) for band, height in found]
@@ -144,26 +118,12 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
         is_seldom_needed = is_for_unknown and len(line.conditions) > 1
         return is_seldom_needed, order[line.conditions[0].field], is_for_unknown
 
-    kept = sorted((line for line in lines if any(line.weights)), key=place)
-    return PointsCard(kb, replace(kb, base=tuple(base), rules=tuple(kept), tallies=()), unit)
+    return PointsCard(kb, with_scores(kb, base, sorted(lines, key=place)), unit)
 
 
-def _if_unknown(rule: Rule) -> Iterator[Rule]:
-    """What a rule adds where values are unknown, as lines that apply in full or not at all."""
-    shares = dict(split_by_share(rule)[1])
-    for size in range(1, _MOST_UNKNOWN + 1):
-        for unknown in combinations(shares, size):
-            rest = [(c, 0.0) for c in rule.conditions if c not in unknown]
-            conditions, wholes = zip(*map(_not_known, unknown), *rest, strict=True)
-            weights = np.prod([shares[c] for c in unknown]) * np.array(rule.weights)
-            yield Rule(conditions, tuple(weights), (0,) * len(weights), shares=wholes)
-
-
-def _not_known(condition: Condition) -> tuple[Condition, float]:
-    """A condition and a share that hold just where this one's value is unknown."""
-    if compares_levels(condition):  # no level is below the lowest, so only the share counts
-        return Interval(condition.field, high=0), 1.0
-    return Gap(condition.field), 0.0
+def _scale(link: Link) -> float:
+    """The weight that matters about as much as 1 does in log-odds."""
+    return link.spread if isinstance(link, Identity) else 1.0
 
 
 def _as_shown(weights: np.ndarray) -> np.ndarray:
@@ -171,11 +131,11 @@ def _as_shown(weights: np.ndarray) -> np.ndarray:
     return weights - weights.min(axis=-1, keepdims=True) if weights.shape[-1] > 2 else weights
 
 
-def _curves(kb: KnowledgeBase, weights: list[np.ndarray]) -> list[Curve]:
+def _curves(rules: list[Rule]) -> list[Curve]:
     by_field = defaultdict(list)
-    for rule, row in zip(kb.rules, weights, strict=True):
+    for rule in rules:
         if isinstance(graded := rule.conditions[0], Graded):
-            by_field[graded.field].append((graded, row))
+            by_field[graded.field].append((graded, np.array(rule.weights)))
     return [Curve.of(rules) for rules in by_field.values()]
 
 
@@ -189,7 +149,11 @@ def _whole(weights: np.ndarray, unit: float) -> np.ndarray:
 
 
 def _choose_unit(
-    weights: np.ndarray, shares: np.ndarray, curves: list[Curve], max_points: int | None
+    weights: np.ndarray,
+    shares: np.ndarray,
+    curves: list[Curve],
+    max_points: int | None,
+    scale: float,
 ) -> float:
     def typical_error(unit: float) -> float:
         """The standard deviation of the error in a score, were the rules independent."""
@@ -198,25 +162,13 @@ def _choose_unit(
         in_start = unit**2 / 12 if weights.shape[1] > 2 else 0
         return float(np.sqrt(variance.max() + in_bands + in_start))
 
-    largest = float(np.ptp(np.vstack([weights, *(c.weights for c in curves)]), 1).max(initial=0))
-    if largest < _TYPICAL_ERROR / MAX_POINTS:
-        return _TYPICAL_ERROR
+    largest = float(sizes(np.vstack([weights, *(c.weights for c in curves)])).max(initial=0))
+    if largest < (allowed := _TYPICAL_ERROR * scale) / MAX_POINTS:
+        return allowed
     if max_points:
         return min((largest / np.linspace(0.6, 1, 41) / max_points).tolist(), key=typical_error)
-    units = (max(largest, _LEAST_RISE) / np.geomspace(1, MAX_POINTS, 500)).tolist()
-    return next((unit for unit in units if typical_error(unit) <= _TYPICAL_ERROR), units[-1])
-
-
-def _merged(rules: list[Rule]) -> tuple[Rule, ...]:
-    """One rule for each set of conditions and shares: the first, with the weights of all."""
-    merged: dict[frozenset[Any], Rule] = {}
-    for rule in rules:
-        key = frozenset(zip(rule.conditions, rule.shares, strict=True))
-        if first := merged.get(key):
-            merged[key] = replace(first, weights=tuple(np.add(first.weights, rule.weights)))
-        else:
-            merged[key] = rule
-    return tuple(merged.values())
+    units = (max(largest, LEAST_RISE * scale) / np.geomspace(1, MAX_POINTS, 500)).tolist()
+    return next((unit for unit in units if typical_error(unit) <= allowed), units[-1])
 
 
 def line_text(line: Rule) -> str:

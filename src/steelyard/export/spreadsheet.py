@@ -1,13 +1,15 @@
-"""The rules, or a points card, as a workbook."""
+"""The rules, a points card or a scorecard, as a workbook."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from steelyard.export import card_text
+from steelyard.export import card_text, scorecard_text
 from steelyard.export._portable import scale_notes
 from steelyard.export._rounding_cost import labelled_measures
 from steelyard.export.points import PointsCard
+from steelyard.export.scorecards import Scorecard
 from steelyard.files import PathLike
 from steelyard.io.writing import write_sheets, write_table
 from steelyard.knowledge import KnowledgeBase, Rule
@@ -47,16 +49,20 @@ def _scales(rule: Rule) -> str:
     return "; ".join(f"{quote(f.name)}: {note}" for f in fields if (note := scale_note(f)))
 
 
-def write_card(card: PointsCard, path: PathLike) -> None:
+def write_card(card: PointsCard | Scorecard, path: PathLike) -> None:
     """Write a workbook of the points, the risks, and what rounding costs."""
-    sheets = {"Points": card.points(), "Risks": card.risks(), **_losses(card.rounded)}
+    sheets = {"Points": card.points().round(4)}
+    if isinstance(card, Scorecard) and card.joint:
+        sheets["Adjustments"] = card.adjustments().round(4)
+    sheets |= {"Risks": card.risks(), **_losses(card.rounded)}
     if card.cost and card.cost.measures is not None:
         measures = labelled_measures(card.rounded, card.cost.measures)
         sheets["Cost of rounding"] = measures.reset_index(names="measure")
-    notes = [*card_text.instructions(card), *card_text.cost_lines(card)]
+    words: Any = scorecard_text if isinstance(card, Scorecard) else card_text
+    notes = [*words.instructions(card), *words.notes(card)]
     if "total" in sheets["Risks"]:
         notes.append("A total beyond either end of the table takes the line at that end.")
-    write_sheets(sheets | {"Notes": pd.DataFrame({card_text.title(card): notes})}, path)
+    write_sheets(sheets | {"Notes": pd.DataFrame({words.title(card): notes})}, path)
 
 
 def _losses(kb: KnowledgeBase) -> dict[str, pd.DataFrame]:
