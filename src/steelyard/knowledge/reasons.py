@@ -78,26 +78,31 @@ class Reasons:
         """`value` is the case's own. With many classes, `class` is its likeliest."""
         places, rises = (a.T for a in self.rank(table, min(n, len(self.means)), likeliest))
         rows, columns = np.nonzero(found := places >= 0)[0], places[found]
-        values = np.empty(len(rows), object)
+        codes, columns = np.empty(len(rows), np.intp), columns.astype(np.int32)
+        texts: list[str] = []
         for at, column in enumerate(table):
             (own,) = np.nonzero(columns == at)
-            values[own] = _spell(column, rows[own])
+            positions, spellings = _spell(column, rows[own])
+            codes[own] = positions % len(spellings) + len(texts)
+            texts += spellings
         classes = label_array(self._kb.classes)
         return pd.DataFrame(
             {
                 "row": index[rows],
                 "factor": pd.Index(table.names, dtype=str).take(columns),
-                "value": values,
+                "value": pd.Index(texts, dtype=str).take(codes),
                 **({} if likeliest is None else {"class": classes[likeliest[rows]]}),
                 "weight": rises[found],
-            }
+            },
+            copy=False,
         )
 
 
-def _spell(column: Column, rows: np.ndarray) -> np.ndarray:
+def _spell(column: Column, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Each row's position among some texts, or -1 for the last."""
     field, codes = column.field, column.values[rows]
     texts = [*field.levels, "any other"]
     if not field.kind.has_levels:
         codes, distinct = pd.factorize(codes)
         texts = [format_value(field, value) for value in distinct.tolist()]
-    return np.array([*texts, NOT_KNOWN], object)[codes]
+    return codes, [*texts, NOT_KNOWN]
