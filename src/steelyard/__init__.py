@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from steelyard.kex.classifier import KexClassifier
     from steelyard.knowledge import KnowledgeBase
     from steelyard.rules.classifier import OrdinalRuleClassifier, RuleClassifier
+    from steelyard.rules.editing import edit
     from steelyard.rules.regressor import RuleRegressor
     from steelyard.rules.survival import RuleSurvival
-    from steelyard.study import run_study
+    from steelyard.study import evaluate, run_study
 
 __all__ = [
     "InputError",
@@ -24,6 +25,8 @@ __all__ = [
     "RuleClassifier",
     "RuleRegressor",
     "RuleSurvival",
+    "edit",
+    "evaluate",
     "read_table",
     "run_study",
 ]
@@ -38,6 +41,8 @@ _HOMES = {
     "RuleClassifier": "rules.classifier",
     "RuleRegressor": "rules.regressor",
     "RuleSurvival": "rules.survival",
+    "edit": "rules.editing",
+    "evaluate": "study",
     "read_table": "io",
     "run_study": "study",
 }
@@ -47,6 +52,7 @@ OUTPUTS["card text"] = "steelyard.export.card_text:format_card"
 OUTPUTS["scorecard text"] = "steelyard.export.scorecard_text:format_scorecard"
 OUTPUTS["report"] = "steelyard.report.page:write_report"
 OUTPUTS["study text"] = "steelyard.report.wording:describe"
+OUTPUTS["evaluation text"] = "steelyard.report.evaluation_text:describe"
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,14 @@ WORDING = {
     "event_chosen": "The event is {examples}{why}. --event chooses the other.",
     "set_aside": "Set aside {columns}: {reason}. --keep uses it all the same.",
     "will_set_aside": "Learning will set aside {columns}: {reason}. --keep uses it all the same.",
+    "no_date": "Left out {rows:#row} with no value in {columns}, by which the rows are split.",
+    "no_outcomes": "No row has a value of {columns}, so only drift was measured.",
+    "horizon_not_reached": "Nobody was followed to the horizon, {horizon:g}, so the risk there "
+    "cannot be judged. Choose an earlier --horizon.",
+    "training_rows": "These look like the rows that the model was fitted to, on which every figure "
+    "flatters it.",
+    "outcome_chosen": "Took {columns} for a number. --outcome count, ordered or classes says "
+    "otherwise.",
     "no_group": "Left out {rows:#row} with no group.",
     "renamed": "Renamed the input column {columns} to {name!r}.",
     "from_method": "{method}: {note}",
@@ -71,7 +79,7 @@ WORDING = {
     "new_missing": "Column {columns}: {rows:#row} with no value, where training had none missing.",
     "out_of_range": "Column {columns}: {rows:#row} outside its usual range, {low} to {high}. Check "
     "the values and their unit.",
-    "baselines_shortlisted": "To stay quick, logistic regression and boosting get the most telling "
+    "baselines_shortlisted": "To stay quick, the linear model and boosting get the most telling "
     "columns only, up to {most} numbers and levels.",
     "baselines_sampled": "To stay quick, the baselines learn from about {most:,} random rows.",
     "no_intervals": "The weights have no intervals: {reason}.",

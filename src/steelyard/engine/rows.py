@@ -47,7 +47,9 @@ def _queued(block: Any, term: Callable[..., Any], *arguments: Any) -> deque[Any]
 
 
 def add(one: Any, other: Any) -> Any:
-    """Add numbers, arrays or anything with `+`; tuples and lists add item by item."""
+    """Add numbers, arrays or anything with `+`; tuples, lists and dicts add item by item."""
+    if isinstance(one, dict):
+        return one | other | {key: add(one[key], other[key]) for key in one if key in other}
     if isinstance(one, tuple | list):
         items = [add(*pair) for pair in zip(one, other, strict=True)]
         return getattr(one, "_make", type(one))(items)

@@ -130,6 +130,13 @@ def mixed_order(rows: Dataset, rng: np.random.Generator) -> np.ndarray:
     return np.argsort(spread_evenly(rows, rng) * (np.sqrt(5) - 1) / 2 % 1, kind="stable")
 
 
+def listed_fold(outline: Dataset, trains: np.ndarray, tests: np.ndarray) -> Fold:
+    """From whether each row is learned from, and whether it is tested."""
+    return Fold(
+        0, 1, listed=_list_rows(outline, outline.positions[trains], outline.positions[tests])
+    )
+
+
 def _list_rows(outline: Dataset, *sides: np.ndarray) -> np.ndarray:
     counts = np.array([np.bincount(side, minlength=outline.n_input_rows) for side in sides])
     return counts.astype(np.min_scalar_type(counts.max()))

@@ -2,6 +2,7 @@
 
 import html
 import math
+import os
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -176,6 +177,18 @@ class KnowledgeBase(RuleModel):
     @classmethod
     def load(cls, path: PathLike) -> "KnowledgeBase":
         return _storage.read(cls, path)
+
+    @classmethod
+    def of(cls, source: Any) -> "KnowledgeBase":
+        """From itself, a fitted learner, a study or a file."""
+        if isinstance(source, str | os.PathLike):
+            return cls.load(source)
+        kb = getattr(source, "knowledge_base_", getattr(source, "knowledge_base", source))
+        if not isinstance(kb, KnowledgeBase):
+            raise InputError(
+                f"A knowledge base, a fitted rule learner or a model file is needed, not {type(source).__name__}."
+            )
+        return kb
 
     def __repr__(self) -> str:
         if not self.is_shown_by_factor:

@@ -156,7 +156,8 @@ def closing_lines(kb: RuleModel) -> list[str]:
         for field in kb.fields
         if field.label
     ]
-    return decision + missing_code_lines(kb) + labels
+    edits = [f"Edited: {'; '.join(kb.recipe.edits)}."] if kb.recipe and kb.recipe.edits else []
+    return decision + missing_code_lines(kb) + labels + edits
 
 
 def missing_code_lines(kb: RuleModel) -> list[str]:

@@ -8,8 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from steelyard.errors import InputError
 from steelyard.report.rules import drawn_classes
 from steelyard.report.style import BLUE, GREY, PALETTE, RED, label, prepare_axes
-from steelyard.study.assessment import RULES, Assessment
-from steelyard.study.baselines import BOOSTING, LOGISTIC, SINGLE
+from steelyard.study.assessment import BOOSTING, LOGISTIC, RULES, SINGLE, Assessment
 from steelyard.study.results import Study
 
 _LOOKS: dict[str, dict[str, Any]] = {

@@ -10,8 +10,7 @@ from steelyard.errors import counted
 from steelyard.knowledge import Gap, KnowledgeBase, printing
 from steelyard.knowledge.factor_text import FactorTables, factor_tables, title_of
 from steelyard.knowledge.spelling import format_percent, quote
-from steelyard.study.assessment import Assessment
-from steelyard.study.baselines import MAJORITY, SINGLE
+from steelyard.study.assessment import MAJORITY, SINGLE, Assessment
 from steelyard.study.results import Study
 
 Cells = list[list[str]]

@@ -7,11 +7,13 @@ import numpy as np
 from steelyard.engine.coding import Codebook
 from steelyard.engine.families import Family
 from steelyard.engine.learner import LearnedRules
+from steelyard.engine.rows import Rows
 from steelyard.engine.training import TrainingRows
 from steelyard.knowledge import Condition, Graded, Interval, Rule
 from steelyard.knowledge.links import Log
 from steelyard.knowledge.tallies import Tally
 from steelyard.rules import _tuning
+from steelyard.rules._newton import Fit
 from steelyard.rules._problem import GivenRule, make_penalties
 from steelyard.rules._shape import fit_with_shape
 from steelyard.rules._shares import known_shares
@@ -32,26 +34,18 @@ def fit_weights(
     ridge: float,
     codebooks: Sequence[Codebook],
     coefficients: np.ndarray | None = None,
+    shares: Shares | None = None,
 ) -> LearnedRules:
-    """`coefficients` is a start, with the base rule's first."""
-    shares = known_shares(sample, training.class_totals, (rule.conditions for rule in rules))
+    """`coefficients` is a start, with the base rule's first. `shares` default to these rows'."""
+    shares = shares or known_shares(
+        sample, training.class_totals, (rule.conditions for rule in rules)
+    )
     fields = list(dict.fromkeys(c.field for rule in rules for c in rule.conditions))
     conjunctions, books = [rule.conditions for rule in rules], {b.field: b for b in codebooks}
     tallies = [_plan_tally(books[field], conjunctions) for field in fields]
     rows = training.rows.only(fields).map(FinalBlock, conjunctions, shares, tallies)
-    penalties = np.array([rule.penalty_share for rule in rules])
-    penalty = make_penalties(penalties, ridge, np.array([rule.limits for rule in rules]))
-    if coefficients is None:
-        coefficients = np.pad(
-            family.null_scores(training.class_totals)[None], [(0, len(rules)), (0, 0)]
-        )
-    start = Model(family.for_final_fit(), np.empty((0, 1, 4), TERM), coefficients)
-    # Each row's terms are rounded, and over millions of rows that alone seems to promise a gain.
-    tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * training.n_rows)
-    picked = sum(c.size for rule in rules if not rule.expert for c in rule.conditions)
-    n_fitted = 1 + sum(rule.expert for rule in rules) + _tuning.DEGREES_PER_CONDITION * picked
-    model = fit_with_shape(rows, start, penalty, tolerance, n_fitted).model
-    scores = penalty.clip(model.coefficients)
+    model = fit_given(rows, training, family, rules, ridge, coefficients).model
+    scores = model.coefficients
     link, weights = model.family.finish(scores)
     if isinstance(link, Log):
         link = link.up_to(max(rows.collect(find_top_score, model)) + weights[0, 0] - scores[0, 0])
@@ -73,6 +67,30 @@ def fit_weights(
     used = dict.fromkeys(c.field for rule in kept for c in rule.conditions)
     kept_tallies = tuple(tallied[field] for field in used)
     return LearnedRules(tuple(weights[0]), kept, tuple(totals), kept_tallies, link)
+
+
+def fit_given(
+    rows: Rows,
+    training: TrainingRows,
+    family: Family,
+    rules: Sequence[GivenRule],
+    ridge: float,
+    coefficients: np.ndarray | None = None,
+) -> Fit:
+    """`rows` are `FinalBlock`s of the `training` rows under these rules."""
+    penalties = np.array([rule.penalty_share for rule in rules])
+    penalty = make_penalties(penalties, ridge, np.array([rule.limits for rule in rules]))
+    if coefficients is None:
+        coefficients = np.pad(
+            family.null_scores(training.class_totals)[None], [(0, len(rules)), (0, 0)]
+        )
+    start = Model(family.for_final_fit(), np.empty((0, 1, 4), TERM), coefficients)
+    # Each row's terms are rounded, and over millions of rows that alone seems to promise a gain.
+    tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * training.n_rows)
+    picked = sum(c.size for rule in rules if not rule.expert for c in rule.conditions)
+    n_fitted = 1 + sum(rule.expert for rule in rules) + _tuning.DEGREES_PER_CONDITION * picked
+    fit = fit_with_shape(rows, start, penalty, tolerance, n_fitted)
+    return fit._replace(model=fit.model._replace(coefficients=penalty.clip(fit.model.coefficients)))
 
 
 def _plan_tally(book: Codebook, rules: Sequence[Conjunction]) -> Tally:

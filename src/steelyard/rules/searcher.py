@@ -14,12 +14,12 @@ from steelyard.engine.learner import LearnedRules, RuleLearner, base_without_rul
 from steelyard.engine.training import ROWS_PER_BLOCK, TrainingRows, rows_meant
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.history import Recipe
-from steelyard.rules._editing import refit_rules
 from steelyard.rules._expertise import Expertise
 from steelyard.rules._final_fit import fit_weights
 from steelyard.rules._layout import make_layout
 from steelyard.rules._pairs import list_splits
 from steelyard.rules._problem import GivenRule, SearchProblem
+from steelyard.rules._refitting import refit_rules
 from steelyard.rules._search import Found, RuleSearch
 from steelyard.rules._shape import with_pilot_shape
 from steelyard.rules._shares import known_shares
@@ -204,7 +204,7 @@ class RuleSearcher(RuleLearner):
         """Remove and add rules, then fit all the weights again, with no search.
 
         `remove` takes rules, their texts, their positions in `knowledge_base_.rules`, or columns.
-        `add` takes what `expert_rules` does. Fixed weights and monotone columns still hold.
+        `add` takes what `expert_rules` does, or columns. Fixed weights and monotone columns hold.
         """
         check_is_fitted(self, "knowledge_base_")
         kb = self.knowledge_base_

@@ -6,12 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steelyard.study._running import run_study
     from steelyard.study.assessment import Assessment
+    from steelyard.study.evaluating import evaluate
+    from steelyard.study.evaluation import Evaluation
     from steelyard.study.results import Study
 
-__all__ = ["Assessment", "Study", "run_study"]
+__all__ = ["Assessment", "Evaluation", "Study", "evaluate", "run_study"]
 
 # Loaded on first use, so that `metrics` costs its users no learner.
-_HOMES = {"Assessment": "assessment", "Study": "results", "run_study": "_running"}
+_HOMES = {
+    "Assessment": "assessment",
+    "Evaluation": "evaluation",
+    "Study": "results",
+    "evaluate": "evaluating",
+    "run_study": "_running",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from steelyard.study._jackknife import divide, leave_out, margin, share_interval
+from steelyard.study._jackknife import divide, interval, leave_out, margin, share_interval
 from steelyard.study._tally import bin_logits
 from steelyard.study.metrics import share_below
 
@@ -57,4 +57,18 @@ def calibration_table(histograms: np.ndarray, n_independent: float) -> pd.DataFr
         shares = divide(cases, cases + others)
         observed = share_interval(shares, margin(shares), n_independent * rows / totals.sum())
         lines.append((rows, totals[inside] @ risks[inside] / rows, *observed))
+    return pd.DataFrame(lines, columns=["rows", "predicted", "observed", "low", "high"])
+
+
+def amounts_table(amounts: np.ndarray, n_independent: float, least: float) -> pd.DataFrame:
+    """The same for bands of a predicted mean or rate, from `ErrorTally.amounts`."""
+    totals, lines = amounts[0].sum(axis=0), []
+    n_bands = int(np.clip(n_independent // _CASES_PER_BAND, 2, _MOST_BANDS))
+    bands = (share_below(totals) * n_bands).astype(int)
+    for band in np.unique(bands[totals > 0]):
+        cases, exposure, predicted, observed = leave_out(
+            amounts[:, :, bands == band].sum(axis=2).T
+        ).T
+        means = divide(observed / exposure[0], exposure / exposure[0])
+        lines.append((cases[0], predicted[0] / exposure[0], *interval(means, margin(means), least)))
     return pd.DataFrame(lines, columns=["rows", "predicted", "observed", "low", "high"])

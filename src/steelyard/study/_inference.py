@@ -1,7 +1,7 @@
 """Intervals and p-values for the weights, from rows that the search never saw.
 
-The rules are fixed, so this is an ordinary regression on them. Firth's penalty keeps it finite
-and nearly unbiased where a rule covers few events.
+The rules are fixed, so this is an ordinary regression on them. Where a rule covers few events,
+Firth's penalty keeps that of classes finite and nearly unbiased, and a slight ridge any other.
 """
 
 from collections.abc import Iterator
@@ -12,18 +12,21 @@ import pandas as pd
 from scipy import linalg
 from scipy.special import stdtr
 
-from steelyard.engine.training import TrainingRows
+from steelyard.engine.families import null_family
+from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import counted, notify
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import softmax
 from steelyard.study._jackknife import t_quantile
+from steelyard.study._regression import regress
 from steelyard.study.stability import degrees
 from steelyard.tables import Dataset
+from steelyard.tables.outcomes import OutcomeKind
 from steelyard.threads import spans
 
 _MOST_WEIGHTS, _MOST_PRODUCTS, _MOST_CELLS = 1_000, 3e9, 20_000_000
 _CELLS_PER_BLOCK = 1_000_000
-_CASES_PER_WEIGHT = 2
+_CASES_PER_WEIGHT, _SLIGHT_RIDGE = 2, 0.05
 _MOST_STEPS, _DAMPING, _TOLERANCE = 60, 0.75, 1e-5
 
 
@@ -54,7 +57,7 @@ class ConfirmedWeights:
     def _table(self, sums: np.ndarray) -> pd.DataFrame:
         """Each row of `sums` adds up some weights."""
         names, own = self.kb.link.score_names, sums[:, self.used]
-        shown = np.eye(1) if self.kb.link.ratio else _contrasts(self.kb)
+        shown = np.eye(1) if self.kb.link.has_one_score else _contrasts(self.kb)
         estimates = own @ self.logits @ shown.T
         estimates[np.linalg.norm(sums @ self.undetermined, axis=1) >= 1e-5] = np.nan
         by_rule = (covariance.reshape(2 * self.logits.shape) for covariance in self.covariances)
@@ -87,34 +90,90 @@ def confirm_weights(kb: KnowledgeBase, unseen: TrainingRows) -> ConfirmedWeights
     data = unseen.gather(most / unseen.n_rows, kb.fields).rescaled()
     design = degrees(kb, data.table).T
     used, undetermined = _identify(design)
+    if kb.link.outcome is not OutcomeKind.CLASSES:
+        return _confirm_by_family(
+            kb, design[:, used], used, undetermined, data, unseen.n_independent
+        )
     logits, covariances = _Regression(design[:, used], contrasts, data).fit()
     freedom = unseen.n_independent - 1 if len(covariances) > 1 else np.inf
     return ConfirmedWeights(kb, used, undetermined, logits, covariances, freedom)
 
 
+def _confirm_by_family(
+    kb: KnowledgeBase,
+    design: np.ndarray,
+    used: np.ndarray,
+    undetermined: np.ndarray,
+    data: Dataset,
+    n_independent: float,
+) -> ConfirmedWeights:
+    """A number or count also gets the sandwich, since its variance may change with the rules."""
+    family, size = (
+        null_family(rows_in_memory(data).without_absent_classes()).for_final_fit(),
+        len(used),
+    )
+    data = data.with_classes(data.class_totals > 0) if kb.link.outcome.has_levels else data
+    penalties = np.where((used > 0) & bool(kb.link.ratio), _SLIGHT_RIDGE, 0.0)
+    fit = regress(family, design, data, penalties)
+    covariances, freedom = [fit.covariance], np.inf
+    if kb.link.outcome.has_amounts or not _are_plain_cases(data):
+        leverages = fit.curvatures * np.einsum(
+            "ir,ir->i", design @ fit.covariance[:size, :size], design
+        )
+        # A count of cases stands for as many rows, each with its share of the gradient.
+        copies = data.weights if data.is_divisible else 1.0
+        own = fit.gradients / (1 - (leverages / copies).clip(0, 0.9))
+        scores = np.hstack([design * own[:, None], fit.row_scores]) / np.sqrt(
+            np.reshape(copies, (-1, 1))
+        )
+        covariances.append(_sandwich(scores, data.unit_codes, fit.covariance))
+        freedom = max(n_independent - (size if data.units is None else 1), 1)
+    weights = fit.family.finish(fit.coefficients[:, None])[1]
+    unit = fit.family.finish(np.ones((2, 1)))[1][1, 0]
+    if kb.link.steps:  # the base weight goes with a baseline of these rows' own
+        undetermined = np.hstack([undetermined, np.eye(len(undetermined), 1)])
+    scaled = [own[:size, :size] * unit**2 for own in covariances]
+    return ConfirmedWeights(kb, used, undetermined, weights, scaled, freedom)
+
+
+def _are_plain_cases(data: Dataset) -> bool:
+    return data.units is None and (data.weight_kind == "frequency" or not np.ptp(data.weights))
+
+
+def _sandwich(row_scores: np.ndarray, units: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    scores = np.zeros((units.max() + 1, row_scores.shape[1]))
+    np.add.at(scores, units, row_scores)
+    influence = scores @ covariance
+    return influence.T @ influence * len(scores) / (len(scores) - 1)
+
+
 def _contrasts(kb: KnowledgeBase) -> np.ndarray:
     """Free logits as class scores: the event's log-odds, or scores that add up to zero."""
     return (
-        kb.link.weights(np.ones((1, 1))).T if kb.link.ratio else linalg.helmert(len(kb.classes)).T
+        kb.link.weights(np.ones((1, 1))).T
+        if kb.link.has_one_score
+        else linalg.helmert(len(kb.classes)).T
     )
 
 
 def _obstacle(unseen: TrainingRows, n_weights: int) -> str | None:
     if n_weights > _MOST_WEIGHTS:
         return f"there are {n_weights:,} of them, and the limit is {_MOST_WEIGHTS:,}"
-    if np.count_nonzero(unseen.class_totals) < 2:
-        return "the rows kept apart hold only one class"
+    if unseen.n_events <= 0:
+        return "the rows kept apart hold only one class, or no events"
     if unseen.class_totals.sum() < _CASES_PER_WEIGHT * n_weights or unseen.n_independent < 2:
         return f"too few rows were kept apart for {counted(n_weights, 'weight')}"
     return None
 
 
 def _identify(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Columns that span the rest, and the combinations of columns that come to nothing."""
+    """Columns that span the rest, the first among them, and combinations that come to nothing."""
     gram = design.T @ design
     free = linalg.null_space(gram, rcond=1e-11)
-    *_, pivots = linalg.qr(gram, pivoting=True)
-    return np.sort(pivots[: len(gram) - free.shape[1]]), free
+    *_, pivots = linalg.qr(
+        gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0], pivoting=True
+    )
+    return np.sort(np.r_[0, pivots[: len(gram) - free.shape[1] - 1] + 1]), free
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,11 +233,10 @@ class _Regression:
             logits += _DAMPING * step.reshape(logits.shape) / max(1, np.abs(step).max() / 2)
             if np.abs(step).max() < _TOLERANCE:
                 break
-        if self.data.units is None and (
-            self.data.weight_kind == "frequency" or not np.ptp(self.data.weights)
-        ):
+        if _are_plain_cases(self.data):
             return logits, [covariance]
-        return logits, [covariance, self._sandwich(logits, covariance)]
+        scores = np.vstack([block.row_scores(covariance) for block in self._blocks(logits)])
+        return logits, [covariance, _sandwich(scores, self.data.unit_codes, covariance)]
 
     def _blocks(self, logits: np.ndarray) -> Iterator[_Block]:
         data, n_cells = self.data, (logits.size + self.contrasts.size) * logits.shape[1]
@@ -187,12 +245,3 @@ class _Regression:
             risks = softmax(design @ logits @ self.contrasts.T)
             slopes = self.contrasts - (risks @ self.contrasts)[:, None]
             yield _Block(design, data.y[span], data.weights[span], risks, slopes)
-
-    def _sandwich(self, logits: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-        units = self.data.unit_codes
-        scores = np.zeros((units.max() + 1, logits.size))
-        np.add.at(
-            scores, units, np.vstack([b.row_scores(covariance) for b in self._blocks(logits)])
-        )
-        influence = scores @ covariance
-        return influence.T @ influence * len(scores) / (len(scores) - 1)

@@ -1,12 +1,15 @@
-"""What each column says alone: class frequencies in a few bins."""
+"""What each column says alone: class frequencies, or a mean or rate, in a few bins."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from steelyard.discretize.quantiles import code_column, equal_frequency_cuts
 from steelyard.tables import Column, Dataset, Table
 from steelyard.tables.dataset import cross_count
+from steelyard.tables.outcomes import OutcomeKind
 
 _FEWEST_BINS, _MOST_BINS = 3, 32
 _PRIOR_CASES = 2.0  # each bin starts with so many cases, in the frequencies of the whole
@@ -25,47 +28,68 @@ def class_shares(totals: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class BinnedColumn:
-    """A column's bins, with their class counts and their leave-one-out log loss."""
+    """A column's bins, with what each predicts, and a loss that many levels do not lower."""
 
     column: Column
     edges: np.ndarray
-    counts: np.ndarray
-    prior: np.ndarray
-
-    @classmethod
-    def fit(cls, column: Column, data: Dataset, prior: np.ndarray) -> "BinnedColumn":
-        n_bins = int(np.clip(np.cbrt(data.weights.sum()), _FEWEST_BINS, _MOST_BINS))
-        edges = (
-            np.empty(0) if column.kind.has_levels else equal_frequency_cuts(column.values, n_bins)
-        )
-        size = len(edges) + len(column.field.levels) + 2
-        return cls(column, edges, sum_by_bin(code_column(column, edges)[0] + 1, data, size), prior)
-
-    def _risks(self, left_out: np.ndarray | float = 0.0) -> np.ndarray:
-        totals = self.counts.sum(axis=1, keepdims=True)
-        return (self.counts - left_out + _PRIOR_CASES * self.prior) / (
-            totals - left_out + _PRIOR_CASES
-        )
-
-    def held_out_loss(self) -> float:
-        """Each case is judged without itself, so that many levels bring no advantage."""
-        return float(-np.sum(self.counts * np.log(self._risks(np.minimum(self.counts, 1)))))
+    predictions: np.ndarray  # (bins, classes or 1)
+    loss: float
 
     def predict(self, table: Table) -> np.ndarray:
         """Numbers get the risk on a line between the middles of the bins."""
         column = table[self.column.name]
-        risks = self._risks()[code_column(column, self.edges)[0] + 1]
+        risks = self.predictions[code_column(column, self.edges)[0] + 1]
         if len(self.edges):
             known, codes = ~column.is_missing, code_column(self.column, self.edges)[0] + 1
             bins = np.arange(1, len(self.edges) + 2)
             middles = [np.median(self.column.values[codes == code]) for code in bins]
-            lines = [np.interp(column.values[known], middles, r) for r in self._risks()[bins].T]
+            lines = [np.interp(column.values[known], middles, r) for r in self.predictions[bins].T]
             risks[known] = np.transpose(lines)
         return risks
 
 
+def _bins(data: Dataset) -> Iterator[tuple[Column, np.ndarray, np.ndarray, int]]:
+    """Each column with its edges, its rows' bins, and their number."""
+    n_bins = int(np.clip(np.cbrt(data.weights.sum()), _FEWEST_BINS, _MOST_BINS))
+    for column in data.table:
+        edges = (
+            np.empty(0) if column.kind.has_levels else equal_frequency_cuts(column.values, n_bins)
+        )
+        yield (
+            column,
+            edges,
+            code_column(column, edges)[0] + 1,
+            len(edges) + len(column.field.levels) + 2,
+        )
+
+
 def best_columns(data: Dataset) -> list[BinnedColumn]:
-    """All the columns, the most telling first."""
-    prior = class_shares(data.class_totals)
-    binned = (BinnedColumn.fit(column, data, prior) for column in data.table)
-    return sorted(binned, key=BinnedColumn.held_out_loss)
+    """All the columns, the most telling first. Each case is judged without itself."""
+    prior, binned = _PRIOR_CASES * class_shares(data.class_totals), []
+    for column, edges, codes, size in _bins(data):
+        counts = sum_by_bin(codes, data, size)
+        totals, own = counts.sum(axis=1, keepdims=True) + _PRIOR_CASES, np.minimum(counts, 1)
+        loss = -np.sum(counts * np.log((counts - own + prior) / (totals - own)))
+        binned.append(BinnedColumn(column, edges, (counts + prior) / totals, float(loss)))
+    return sorted(binned, key=attrgetter("loss"))
+
+
+def best_rates(
+    data: Dataset, amounts: np.ndarray, exposure: np.ndarray, dispersion: float
+) -> list[BinnedColumn]:
+    """The same for amounts over their exposure, by a chi-square that pays 2 for each bin."""
+    weights, binned = data.weights, []
+    rate = weights @ amounts / (whole := weights @ exposure)
+    if data.outcome.kind is OutcomeKind.NUMBER:
+        variance, prior = np.average(np.square(amounts - rate), weights=weights), _PRIOR_CASES
+    else:
+        variance, prior = rate * dispersion, _PRIOR_CASES * max(whole / weights.sum(), 1 / rate)
+    for column, edges, codes, size in _bins(data):
+        excess, at_risk = (
+            np.bincount(codes, weights * own, size) for own in (amounts - rate * exposure, exposure)
+        )
+        loss = 2 * np.count_nonzero(at_risk) - np.sum(excess**2 / at_risk.clip(1e-300)) / variance
+        binned.append(
+            BinnedColumn(column, edges, (rate + excess / (at_risk + prior))[:, None], float(loss))
+        )
+    return sorted(binned, key=attrgetter("loss"))

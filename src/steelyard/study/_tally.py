@@ -4,9 +4,9 @@ Independent units fall at random into `N_BATCHES` batches, and the sums are kept
 Leaving out one batch at a time then gives each figure's variance, whatever the weights and groups.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -14,24 +14,30 @@ from scipy.special import logit
 from steelyard.engine.rows import add
 from steelyard.engine.splitter import batch_numbers, scatter
 from steelyard.knowledge import KnowledgeBase
-from steelyard.study.metrics import row_log_losses
-from steelyard.tables import Dataset, Table
+from steelyard.study._figures import FIGURES, Predict, Terms, chances_above, usual_amount
+from steelyard.study._followed import Followed
+from steelyard.tables import Dataset
+from steelyard.tables.outcomes import Observed, OutcomeKind
 from steelyard.threads import spans
 
 N_BATCHES = 64
-RATIOS = ("log_loss", "accuracy", "cost", "sensitivity", "specificity", "calibration_ratio")
+THRESHOLDS = np.r_[np.outer([1, 10], [1, 2, 5]).ravel() / 10_000, np.arange(1, 100) / 100]
 # Bins are even in asinh(log-odds): fine where scores crowd, and reaching any that can occur.
 _WIDEST = float(np.arcsinh(36.0))
-_FEWEST_BINS, _MOST_BINS, _BINS_IN_ALL = 65, 1_025, 32_768
+_FEWEST_BINS, _MOST_BINS, _BINS_IN_ALL, _BINS_OF_AMOUNTS = 65, 1_025, 32_768, 257
 _CELLS_PER_BLOCK = 200_000
-
-Predict = Callable[[Table], np.ndarray]
+_NONE = np.zeros(0)
 
 
 class ErrorTally(NamedTuple):
-    ratios: np.ndarray  # (batches, RATIOS, numerator or denominator)
-    histograms: np.ndarray  # (batches, scored classes, others or cases, bins of the score)
-    decisions: np.ndarray  # (actions, true classes)
+    """A curve sets one class, or the higher levels, against the rest. Unused arrays are empty."""
+
+    sums: Terms  # each by batch
+    histograms: np.ndarray = _NONE  # (batches, curves, others or cases, bins of the risk)
+    curves: np.ndarray = _NONE  # likewise over all batches, and perhaps with finer bins
+    flagged: np.ndarray = _NONE  # (others or cases, how many of `THRESHOLDS` the risk reaches)
+    decisions: np.ndarray = _NONE  # (actions, true classes)
+    amounts: np.ndarray = _NONE  # (cases, exposure, predicted or observed; batches; bins)
 
 
 def bin_logits(n_bins: int) -> np.ndarray:
@@ -39,89 +45,120 @@ def bin_logits(n_bins: int) -> np.ndarray:
     return np.sinh(np.linspace(-_WIDEST, _WIDEST, n_bins))
 
 
-def tally_block(
-    block: Dataset, models: list[Predict], kb: KnowledgeBase, seed: int
-) -> list[ErrorTally]:
-    """Each model's sums on a block of rows. `kb` gives the event and the losses."""
-    is_divisible = block.case_numbers is not None
-    n_cells = len(kb.classes) * (N_BATCHES // 8 if is_divisible else 1)
+def tally_block(block: Dataset, models: list[Predict], kb: KnowledgeBase, seed: int) -> list[Any]:
+    """Each model's sums on a block of rows. `kb` gives the outcome, the event and the losses."""
 
-    def tally_span(span: slice) -> list[ErrorTally]:
-        data = block.take(span)
-        rows, batches, weights = (
-            np.arange(data.n_rows),
-            batch_numbers(data, N_BATCHES),
-            data.weights,
-        )
-        if is_divisible:
-            parted = scatter(data, [1 / N_BATCHES] * N_BATCHES, seed)
-            batches, rows = np.nonzero(parted)
-            weights = parted[batches, rows]
-        risks = (
-            model(data.table) if len(rows) else np.empty((0, data.n_classes)) for model in models
-        )
-        return [tally_rows(data.y[rows], own[rows], weights, batches, kb) for own in risks]
+    def tally_span(span: slice) -> list[Any]:
+        data, width = block.take(span), len(kb.link.output_names)
+        found = [model(data.table) if data.n_rows else np.empty((0, width)) for model in models]
+        return tally_predictions(data, found, kb, seed)
 
-    parts = spans(max(block.n_rows, 1), max(2_000, _CELLS_PER_BLOCK // n_cells))
-    return reduce(add, map(tally_span, parts))
+    return reduce(add, map(tally_span, tally_spans(block, kb)))
+
+
+def tally_spans(block: Dataset, kb: KnowledgeBase) -> list[slice]:
+    n_cells = max(len(kb.classes), 2) * (N_BATCHES // 8 if block.case_numbers is not None else 1)
+    return list(spans(max(block.n_rows, 1), max(2_000, _CELLS_PER_BLOCK // n_cells)))
+
+
+def tally_predictions(
+    data: Dataset,
+    predictions: Sequence[np.ndarray],
+    kb: KnowledgeBase,
+    seed: int,
+    fine: bool = False,
+) -> list[Any]:
+    """An `ErrorTally` for each model or, for a time to an event, the rows `Followed`."""
+    rows: Any = slice(None)
+    batches, weights = batch_numbers(data, N_BATCHES), data.weights
+    if data.case_numbers is not None:
+        parted = scatter(data, [1 / N_BATCHES] * N_BATCHES, seed)
+        batches, rows = np.nonzero(parted)
+        weights = parted[batches, rows]
+    observed = data.observed.take(rows)
+    if kb.link.outcome is OutcomeKind.TIME:
+        keys = data.positions[rows] * N_BATCHES + batches
+        return [Followed.of(observed, own[rows, 0], weights, batches, keys) for own in predictions]
+    return [tally_rows(observed, own[rows], weights, batches, kb, fine) for own in predictions]
 
 
 def tally_rows(
-    y: np.ndarray,
-    probabilities: np.ndarray,
+    rows: Observed,
+    predictions: np.ndarray,
     weights: np.ndarray,
     batches: np.ndarray,
     kb: KnowledgeBase,
+    fine: bool = False,
 ) -> ErrorTally:
-    """The sums of one block. Rows of one group must share a batch."""
-    losses = kb.stakes
-    chosen = losses.choose(probabilities)
-    terms = _ratio_terms(y, probabilities, chosen, kb)
-    ratios = [[np.bincount(batches, weights * t, N_BATCHES) for t in terms[n]] for n in RATIOS]
-    shape = (len(losses.actions), len(kb.classes))
-    return ErrorTally(
-        np.moveaxis(np.array(ratios), 2, 0),
-        _histograms(y, probabilities, weights, batches, kb.link.scored),
-        _count((chosen, y), weights, shape),
-    )
+    """Rows of one group must share a batch. `fine` bins cost time, and settle more digits."""
+    kind, y = kb.link.outcome, rows.y
+    chosen = kb.stakes.choose(predictions) if kind.has_levels else None
+    sums = sum_terms(FIGURES[kind].terms(rows, predictions, chosen, kb), weights, batches)
+    if chosen is None:
+        return ErrorTally(sums, amounts=_bin_amounts(rows, predictions[:, 0], weights, batches, kb))
+    if kind is OutcomeKind.ORDERED:
+        is_case, risks = y[:, None] > np.arange(len(kb.classes) - 1), chances_above(predictions)
+    else:
+        is_case, risks = y[:, None] == kb.link.scored, predictions[:, kb.link.scored]
+    decisions = _count((chosen, y), weights, (len(kb.stakes.actions), len(kb.classes)))
+    curves = tally_risks(is_case, risks, weights, batches, kb.link.has_event, fine)
+    return ErrorTally(sums, *curves, decisions)
 
 
-def _ratio_terms(
-    y: np.ndarray, probabilities: np.ndarray, chosen: np.ndarray, kb: KnowledgeBase
-) -> dict[str, tuple[np.ndarray | float, np.ndarray | float]]:
-    """Each row's part in the numerator and the denominator of each ratio; 0/0 if there is none."""
-    losses = kb.stakes
-    # A decision is right if none would have cost less, had the class been known.
-    matrix = np.array(losses.matrix)
-    right = (matrix == matrix.min(axis=0))[chosen, y]
-    is_event, is_binary = y == kb.event, bool(kb.link.ratio)
-    events, others = is_event & is_binary, ~is_event & is_binary
+def sum_terms(terms: Terms, weights: np.ndarray, batches: np.ndarray) -> Terms:
+    terms = {"cases": 1.0, **terms}
     return {
-        "log_loss": (row_log_losses(y, probabilities), 1.0),
-        "accuracy": (right, 1.0),
-        "cost": (matrix[chosen, y], float(kb.losses is not None)),
-        "sensitivity": (right & events, events),
-        "specificity": (right & others, others),
-        "calibration_ratio": (is_event, probabilities[:, kb.event] * is_binary),
+        name: np.bincount(batches, weights * term, N_BATCHES) + 0.0 for name, term in terms.items()
     }
 
 
-def _histograms(
-    y: np.ndarray,
-    probabilities: np.ndarray,
+def tally_risks(
+    is_case: np.ndarray,
+    risks: np.ndarray,
     weights: np.ndarray,
     batches: np.ndarray,
-    scored: list[int],
+    has_event: bool,
+    fine: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`histograms`, `curves` and `flagged`. `is_case` and `risks` have a column for each curve."""
+    n_curves, sides = risks.shape[1], is_case.view(np.uint8)
+    places = np.arcsinh(logit(risks.clip(0, 1))).clip(-_WIDEST, _WIDEST) / _WIDEST + 1
+
+    def count(outer: tuple[np.ndarray, ...], most: int) -> np.ndarray:
+        n_bins = int(np.clip(_BINS_IN_ALL // n_curves, _FEWEST_BINS, most)) | 1
+        cells = (
+            *outer,
+            np.arange(n_curves),
+            sides,
+            np.rint(places * (n_bins // 2)).astype(np.intp),
+        )
+        return _count(
+            cells, weights.repeat(n_curves), (*[N_BATCHES] * len(outer), n_curves, 2, n_bins)
+        )
+
+    histograms, flagged = count((batches[:, None],), _MOST_BINS), _NONE
+    if has_event:
+        reached = THRESHOLDS.searchsorted(risks[:, 0], "right")
+        flagged = _count((sides[:, 0], reached), weights, (2, len(THRESHOLDS) + 1))
+    return histograms, count((), _BINS_IN_ALL) if fine else histograms.sum(axis=0), flagged
+
+
+def _bin_amounts(
+    rows: Observed, means: np.ndarray, weights: np.ndarray, batches: np.ndarray, kb: KnowledgeBase
 ) -> np.ndarray:
-    n_bins = int(np.clip(_BINS_IN_ALL // len(scored), _FEWEST_BINS, _MOST_BINS)) | 1
-    places = np.arcsinh(logit(probabilities[:, scored].clip(0, 1))).clip(-_WIDEST, _WIDEST)
-    bins = np.rint((places / _WIDEST + 1) * (n_bins // 2)).astype(np.intp)
-    cells = (batches[:, None], np.arange(len(scored)), (y[:, None] == scored).astype(np.intp), bins)
-    return _count(cells, weights.repeat(len(scored)), (N_BATCHES, len(scored), 2, n_bins))
+    exposure, usual = rows.exposure if len(rows.exposure) else 1.0, usual_amount(kb)
+    if kb.link.outcome is OutcomeKind.COUNT:
+        places = np.log(np.maximum(means, 1e-300) / usual)
+    else:
+        places = (means - usual) / getattr(kb.link, "spread", 1.0)
+    places = np.arcsinh(places).clip(-_WIDEST, _WIDEST) / _WIDEST + 1
+    cells = batches, np.rint(places * (_BINS_OF_AMOUNTS // 2)).astype(np.intp)
+    terms = 1.0, exposure, means * exposure, rows.amounts
+    return np.array([_count(cells, weights * t, (N_BATCHES, _BINS_OF_AMOUNTS)) for t in terms])
 
 
 def _count(
     cells: tuple[np.ndarray, ...], weights: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     flat = np.ravel_multi_index(cells, shape).ravel()
-    return np.bincount(flat, weights, int(np.prod(shape))).reshape(shape)
+    return np.bincount(flat, weights, int(np.prod(shape))).reshape(shape).astype(float, copy=False)

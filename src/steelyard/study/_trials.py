@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
@@ -27,19 +28,21 @@ from steelyard.engine.splitter import (
 from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import InputError, collect_notices
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.links import Hazard
 from steelyard.study import baselines
+from steelyard.study._figures import Predict, predictions_of
 from steelyard.study._interrupt import Watch
-from steelyard.study._tally import Predict, tally_block
-from steelyard.study.assessment import RULES, Assessment, Scores, assess
+from steelyard.study._tally import tally_block
+from steelyard.study.assessment import RULES, Assessment, assess, close_fold, count_cases
 from steelyard.tables import Dataset
 from steelyard.threads import count_threads
 
-# Events are the cases outside the largest class. From here one split tests enough of them.
+# From here one split tests enough events; see `Outcome.count_events`.
 _LARGE_TABLE, _EVENTS_FOR_ONE_SPLIT = 20_000, 2_500
 # With fewer events fits vary, so folds are repeated: twice, and more often while that is cheap.
 _EVENTS_FOR_ONE_REPEAT = 1_000
 _MOST_REPEATS, _MOST_FITS, _ROWS_IN_ALL, _CELLS_IN_ALL = 10, 100, 2_500, 100_000
-_MOST_ROWS_REFITTED = 50_000_000
+_MOST_ROWS_REFITTED, MOST_ROWS_PREDICTED = 50_000_000, 10_000_000
 
 
 class Schedule(NamedTuple):
@@ -49,6 +52,7 @@ class Schedule(NamedTuple):
     folds: list[Fold]
     n_folds: int
     resamples: list[Fold]
+    keeps_rows: bool  # whether each row is tested whole, as it is not if it is a count
 
 
 def make_schedule(
@@ -60,10 +64,11 @@ def make_schedule(
             f"With {training.n_rows:,} rows, the limit is {most:,} folds and resamples in all. "
             "Ask for fewer."
         )
+    keeps_rows = not training.is_divisible
     if count and training.is_divisible and totals.sum() <= MOST_ROWS_SHUFFLED:
         training = _case_by_case(training.gather())
     n_repeats = int(folded)
-    if count and not training.is_divisible and totals.sum() - totals.max() < _EVENTS_FOR_ONE_REPEAT:
+    if count and not training.is_divisible and training.n_events < _EVENTS_FOR_ONE_REPEAT:
         cheap = min(_ROWS_IN_ALL, _CELLS_IN_ALL // len(training.fields)) // training.n_rows
         n_repeats = max(1, min(max(cheap, 2), _MOST_REPEATS, _MOST_FITS // count))
     seeds = np.random.default_rng(seed).integers(2**31, size=n_repeats + n_resamples).tolist()
@@ -71,11 +76,13 @@ def make_schedule(
         testable(training, make_folds(training, cv, s, shuffled=True)) for s in seeds[:n_repeats]
     ]
     n_cases = min(training.n_independent, training.n_rows)
-    n_events = n_cases * (1 - training.class_rows.max() / training.n_rows)
+    n_events = n_cases * training.outcome.count_events(training.class_rows) / training.n_rows
     if cv is None and n_cases >= _LARGE_TABLE and n_events >= _EVENTS_FOR_ONE_SPLIT:
         repeats = [folds[:1] for folds in repeats]
     resamples = [random_folds(training, 5, s, True, most=1)[0] for s in seeds[n_repeats:]]
-    return Schedule(training, [*chain(*repeats)], max(map(len, repeats), default=0), resamples)
+    return Schedule(
+        training, [*chain(*repeats)], max(map(len, repeats), default=0), resamples, keeps_rows
+    )
 
 
 def _case_by_case(counts: Dataset) -> TrainingRows:
@@ -88,11 +95,12 @@ def _case_by_case(counts: Dataset) -> TrainingRows:
 
 
 class Tested(NamedTuple):
-    """What one task sends back. It holds no rows, so that it travels cheaply."""
+    """What one task sends back. It holds no columns, so that it travels cheaply."""
 
-    scores: dict[str, Scores]
+    scores: dict[str, Any]
     rules: KnowledgeBase | None = None
     column: str | None = None
+    predictions: pd.DataFrame | None = None
 
 
 @dataclass
@@ -101,10 +109,11 @@ class Trials:
 
     folds_a_repeat: int
     n_tested: int = 0
-    scores: list[dict[str, Scores]] = field(default_factory=list)
+    scores: list[dict[str, Any]] = field(default_factory=list)
     refits: list[KnowledgeBase | None] = field(default_factory=list)
     best_columns: Counter[str] = field(default_factory=Counter)
     failure: str | None = None
+    predictions: list[pd.DataFrame] = field(default_factory=list)
 
     def record(self, tasks: list[Tested]) -> None:
         if found := {name: scores for task in tasks for name, scores in task.scores.items()}:
@@ -113,6 +122,8 @@ class Trials:
             else:
                 self.scores.append(found)
             self.n_tested += 1
+        if (predictions := tasks[0].predictions) is not None:
+            self.predictions.append(predictions.assign(fold=self.n_tested))
         self.refits.append(tasks[0].rules)
         self.best_columns.update(task.column for task in tasks if task.column)
 
@@ -122,7 +133,7 @@ class Trials:
         """From each whole repeat or, if there is none, from the folds that were done."""
         repeats = self.scores[: max(1, self.n_tested // self.folds_a_repeat)]
         n_folds = min(self.n_tested, self.folds_a_repeat)
-        share = min(1.0, repeats[0][RULES].decisions.sum() / training.class_totals.sum())
+        share = min(1.0, count_cases(repeats[0][RULES]) / training.class_totals.sum())
         kind = kind or ("folds" if n_folds > 1 else "split")
         assessment = assess(repeats, kb, kind, n_folds, share * training.n_independent)
         return replace(
@@ -133,15 +144,20 @@ class Trials:
 
 def run_trials(model: Any, schedule: Schedule, compare: bool, seed: int, watch: Watch) -> Trials:
     """Repeat the fitted `model`'s whole procedure on each fold, until the user stops waiting."""
-    training, folds, n_folds, resamples = schedule
+    training, folds, n_folds, resamples, _ = schedule
     # On a cluster one fit follows another, since each has all the workers.
     n_threads, n_fits = count_threads(model.n_jobs), len(folds) + len(resamples)
     n_at_once = n_threads if training.rows.is_local else 1
     learner = _for_folds(model, max(1, n_threads // min(n_at_once, n_fits)))
-    contenders = [partial(_try_rules, learner), *([_try_baselines] if compare else [])]
+    n_kept = n_folds * (training.n_rows <= MOST_ROWS_PREDICTED and schedule.keeps_rows)
+    contenders: list[Any] = [partial(_try_rules, learner), *([_try_baselines] if compare else [])]
     tasks = (
         joblib.delayed(contender)(
-            training, fold, number < len(folds) and model.knowledge_base_, seed + number
+            training,
+            fold,
+            number < len(folds) and model.knowledge_base_,
+            seed + number,
+            number < n_kept,
         )
         for number, fold in enumerate([*folds, *resamples])
         for contender in contenders
@@ -170,7 +186,7 @@ def try_unseen(
     """The final rules, and baselines from the same rows, on rows that were kept apart."""
     trials, own = (
         Trials(1),
-        Tested(score({RULES: kb.predict_proba}, unseen.only(kb.fields), kb, seed)),
+        Tested(score({RULES: partial(predictions_of, kb)}, unseen.only(kb.fields), kb, seed)),
     )
     with baselines.side_by_side():
         trials.record([own, _score_baselines(training, unseen, kb, seed)] if compare else [own])
@@ -181,28 +197,41 @@ def _for_folds(model: Any, n_jobs: int) -> Any:
     """Losses set only the decision, and row positions mean nothing within a fold."""
     cv = model.cv
     is_portable = count_folds(cv) or (hasattr(cv, "split") and not isinstance(cv, PredefinedSplit))
-    learner = clone(model).set_params(loss=None, cv=cv if is_portable else None, n_jobs=n_jobs)
-    return learner.set_params(callback=None) if "callback" in learner.get_params() else learner
+    link = model.knowledge_base_.link
+    settings = {"loss": None, "callback": None, "horizon": getattr(link, "horizon", None)}
+    settings = {name: value for name, value in settings.items() if hasattr(model, name)}
+    return clone(model).set_params(**settings, cv=cv if is_portable else None, n_jobs=n_jobs)
 
 
-def _try_rules(learner: Any, whole: TrainingRows, fold: Fold, kb: Any, seed: int) -> Tested:
+def _try_rules(
+    learner: Any, whole: TrainingRows, fold: Fold, kb: Any, seed: int, keeps: bool
+) -> Tested:
     """`kb`, the study's own rules, gives the event and the losses. Without it nothing is tested."""
     training, learner, rules = whole.part(fold), clone(learner), None
     if getattr(learner.cv, "n_splits", 0) > (training.n_groups or training.n_rows):
         learner.set_params(cv=None)  # the fold took one of too few groups
-    if np.count_nonzero(training.class_rows) > 1:
+    has_levels = whole.outcome.kind.has_levels
+    if np.count_nonzero(training.class_rows) > has_levels:
         with collect_notices(), progress.listening(None):
             rules = learner.learn_rules(training.without_absent_classes())
     if not kb:
         return Tested({}, rules)
-    predict = partial(
-        baselines.with_every_class, rules and rules.predict_proba, training.class_totals
-    )
+    predict: Any = rules and partial(predictions_of, rules)
+    if has_levels:
+        predict = partial(baselines.with_every_class, predict, training.class_totals)
     test = whole.rows.view(part, fold, 1).only(rules.fields if rules else ())
-    return Tested(score({RULES: predict}, test, kb, seed), rules)
+    kept = pd.concat(test.collect(_list_predictions, predict, kb)) if keeps else None
+    return Tested(score({RULES: predict}, test, kb, seed), rules, predictions=kept)
 
 
-def _try_baselines(whole: TrainingRows, fold: Fold, kb: Any, seed: int) -> Tested:
+def _list_predictions(block: Dataset, predict: Predict, kb: KnowledgeBase) -> pd.DataFrame:
+    names = kb.link.output_names
+    found = predict(block.table)[:, : len(names)] if block.n_rows else np.empty((0, len(names)))
+    outputs = kb.link.predict(found) if isinstance(kb.link, Hazard) else found
+    return pd.DataFrame(outputs, block.positions, names)
+
+
+def _try_baselines(whole: TrainingRows, fold: Fold, kb: Any, seed: int, keeps: bool) -> Tested:
     return (
         _score_baselines(whole.part(fold), whole.rows.view(part, fold, 1), kb, seed)
         if kb
@@ -212,12 +241,12 @@ def _try_baselines(whole: TrainingRows, fold: Fold, kb: Any, seed: int) -> Teste
 
 def _score_baselines(training: TrainingRows, test: Rows, kb: KnowledgeBase, seed: int) -> Tested:
     with collect_notices():
-        models, column = baselines.fit_baselines(training, seed % 2**32)
+        models, column = baselines.fit_baselines(
+            training, seed % 2**32, getattr(kb.link, "horizon", None)
+        )
     return Tested(score(models, test, kb, seed), column=column)
 
 
-def score(
-    models: dict[str, Predict], test: Rows, kb: KnowledgeBase, seed: int
-) -> dict[str, Scores]:
+def score(models: dict[str, Predict], test: Rows, kb: KnowledgeBase, seed: int) -> dict[str, Any]:
     tallies = test.sum(tally_block, list(models.values()), kb, seed)
-    return dict(zip(models, map(Scores.of, tallies), strict=True))
+    return dict(zip(models, map(close_fold, tallies), strict=True))

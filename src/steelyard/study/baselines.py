@@ -2,57 +2,98 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import ThreadpoolController
 
 from steelyard.classifiers.encoding import MOST_LEVELS, Encoding
-from steelyard.engine.families import Classes
-from steelyard.engine.training import TrainingRows
+from steelyard.engine.families import Classes, Family, Gaussian, Hazards, null_family
+from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import notify
-from steelyard.study._single_column import BinnedColumn, best_columns, class_shares
-from steelyard.study._tally import Predict
+from steelyard.knowledge.links import Hazard, Log
+from steelyard.study._figures import Predict
+from steelyard.study._kaplan_meier import kaplan_meier
+from steelyard.study._regression import regress
+from steelyard.study._single_column import BinnedColumn, best_columns, best_rates, class_shares
+from steelyard.study.assessment import BOOSTING, PLAIN_BASELINES, SINGLE
 from steelyard.tables import Dataset, Field, Table
-
-MAJORITY, SINGLE = "majority class", "best single column"
-LOGISTIC, BOOSTING = "logistic regression", "gradient boosting"
+from steelyard.tables.outcomes import OutcomeKind
 
 MOST_ROWS, MOST_FEATURES, _MOST_CELLS = 100_000, 500, 10_000_000
 _MOST_TREES, _FEWEST_ROUNDS = 1_500, 5
 _CASES_IN_A_LEAF, _EVENTS_TO_STOP_EARLY, _FEWEST_ROWS = 20, 100, 10
+_ROUGHLY = 0.1
 _LEAST_SKEW, _ROWS_FOR_SKEW = 1.0, 5_000
 
+OfMatrix = Callable[[np.ndarray], np.ndarray]
 _thread_pools = cache(ThreadpoolController)
 
 
-def fit_baselines(training: TrainingRows, seed: int) -> tuple[dict[str, Predict], str]:
+def fit_baselines(
+    training: TrainingRows, seed: int, horizon: float | None = None
+) -> tuple[dict[str, Predict], str]:
     """Each baseline's predictions, and the name of the best single column."""
-    ranked = best_columns(data := _sample(training))
-    constant = partial(with_every_class, None, training.class_totals)
-    models: dict[str, Predict] = dict.fromkeys([MAJORITY, SINGLE, LOGISTIC, BOOSTING], constant)
-    models[SINGLE], table = ranked[0].predict, data.table.select(_columns_afforded(ranked))
+    data, kind = _sample(training), training.outcome.kind
+    family = null_family(rows_in_memory(data), horizon)
+    if kind.has_levels:
+        ranked: Sequence[BinnedColumn] = best_columns(data)
+        constant: Predict = partial(with_every_class, None, training.class_totals)
+    else:
+        ranked = best_rates(data, *_as_rates(family, data), family.for_final_fit().dispersion)
+        constant = partial(_constant, _overall(family, data))
+    same, linear = PLAIN_BASELINES[kind]
+    models = dict.fromkeys([same, SINGLE, linear, BOOSTING], constant)
+    models[SINGLE] = partial(_from_rates, kind, ranked[0].predict)
+    table = data.table.select(_columns_afforded(ranked))
     encoding, matrix = Encoding.fit(table, data.weights, every_level=True)
-    if matrix.shape[1] and np.count_nonzero(data.class_totals) > 1:
+    if matrix.shape[1] and data.outcome.count_events(data.class_totals) > 0:
+        extend = _logarithms(matrix, encoding)
         with _one_thread("openmp"):
-            fitted = {
-                LOGISTIC: _fit_logistic(matrix, data, encoding),
-                BOOSTING: _fit_boosting(matrix, data, seed),
-            }
-        for name, model in fitted.items():
-            models[name] = partial(
-                with_every_class, partial(_predict, model, encoding), data.class_totals
-            )
+            if kind is OutcomeKind.CLASSES:
+                fitted = _widened(_fit_logistic(extend(matrix), data).predict_proba, data)
+            else:
+                fitted, family = _fit_linear(extend(matrix), data, family)
+            boosted = _fit_boosting(matrix, data, family, seed)
+        models[linear] = partial(_predict, [encoding.matrix, extend, fitted])
+        models[BOOSTING] = partial(_from_rates, kind, partial(_predict, [encoding.matrix, boosted]))
     return models, ranked[0].column.name
+
+
+def _as_rates(family: Family, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Amounts and their exposures. That of a time is its hazard, as a share of the horizon's."""
+    rows = data.observed
+    if isinstance(family, Hazards):
+        return rows.y + 0.0, np.maximum(
+            family.offsets(rows.exposure) / family.offsets(family.horizon), 1e-4
+        )
+    return rows.amounts, rows.exposure if len(rows.exposure) else np.ones(data.n_rows)
+
+
+def _from_rates(kind: OutcomeKind, predict: Predict, table: Table) -> np.ndarray:
+    found = predict(table).reshape(table.n_rows, -1)
+    return np.log(found) if kind is OutcomeKind.TIME else found
+
+
+def _overall(family: Family, data: Dataset) -> float:
+    """The mean, the rate, or the total that gives Kaplan-Meier's risk."""
+    amounts, exposure = _as_rates(family, data)
+    rate = float(data.weights @ amounts / (data.weights @ exposure))
+    if not isinstance(family, Hazards):
+        return rate
+    risk = float(kaplan_meier(data.observed, data.weights, family.horizon).risk)
+    return math.log(-math.log1p(-risk) if 0 < risk < 1 else rate)
+
+
+def _constant(value: float, table: Table) -> np.ndarray:
+    return np.full((table.n_rows, 1), value)
 
 
 def _sample(training: TrainingRows) -> Dataset:
@@ -64,14 +105,22 @@ def _sample(training: TrainingRows) -> Dataset:
     return replace(data, weights=data.weights * (rates[rows > 0].max() / rates)[data.y])
 
 
-def with_every_class(predict: Predict | None, totals: np.ndarray, table: Table) -> np.ndarray:
+def with_every_class(
+    predict: Callable[[Any], np.ndarray] | None, totals: np.ndarray, rows: Any
+) -> np.ndarray:
     """A model's probabilities, widened to classes that its rows lacked. With none, frequencies."""
     if predict and (present := totals > 0).all():
-        return predict(table)
-    widened = np.tile(shares := class_shares(totals), (table.n_rows, 1))
+        return predict(rows)
+    widened = np.tile(
+        shares := class_shares(totals), (rows.n_rows if isinstance(rows, Table) else len(rows), 1)
+    )
     if predict:
-        widened[:, present] = predict(table) * shares[present].sum()
+        widened[:, present] = predict(rows) * shares[present].sum()
     return widened
+
+
+def _widened(predict: OfMatrix, data: Dataset) -> OfMatrix:
+    return partial(with_every_class, predict, data.class_totals)
 
 
 def notify_limits(training: TrainingRows) -> None:
@@ -107,17 +156,17 @@ def _rows_afforded(training: TrainingRows) -> int:
     return min(MOST_ROWS, _MOST_CELLS // max(n_features, 10 * len(training.classes)))
 
 
-def _columns_afforded(ranked: list[BinnedColumn]) -> list[str]:
+def _columns_afforded(ranked: Sequence[BinnedColumn]) -> list[str]:
     widths = np.cumsum([_width(binned.column.field) for binned in ranked])
     return [binned.column.name for binned in ranked[: int(np.sum(widths <= MOST_FEATURES))]]
 
 
-def _predict(model: Any, encoding: Encoding, table: Table) -> np.ndarray:
+def _predict(steps: list[Callable[[Any], np.ndarray]], table: Table) -> np.ndarray:
     with _one_thread("openmp"):
-        return model.predict_proba(encoding.matrix(table))
+        return reduce(lambda rows, step: step(rows), steps[1:], steps[0](table))
 
 
-def _logarithms(matrix: np.ndarray, encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
+def _logarithms(matrix: np.ndarray, encoding: Encoding) -> OfMatrix:
     """What adds, to standardised features, the logarithm of each skewed number from its end."""
     numbers = np.flatnonzero([feature.condition is None for feature in encoding.features])
     sample = matrix[:: 1 + len(matrix) // _ROWS_FOR_SKEW, numbers]
@@ -137,36 +186,77 @@ def _logarithms(matrix: np.ndarray, encoding: Encoding) -> Callable[[np.ndarray]
     return extend
 
 
-def _fit_logistic(matrix: np.ndarray, data: Dataset, encoding: Encoding) -> Pipeline:
+def _fit_logistic(matrix: np.ndarray, data: Dataset) -> LogisticRegression:
     """Ridge regression, refitted once with the penalty that the first fit's evidence suggests."""
-    extend = FunctionTransformer(_logarithms(matrix, encoding))
-    matrix = extend.transform(matrix)
     n_features = matrix.shape[1]
     model = LogisticRegression(C=min(1.0, 10 / n_features), max_iter=200, tol=3e-4, warm_start=True)
     risks = model.fit(matrix, data.y, data.weights).predict_proba(matrix)
     curvature = model.C * np.mean(data.weights @ (risks * (1 - risks)))
     n_determined = min(n_features, len(matrix)) * len(model.coef_) * curvature / (1 + curvature)
     model.C = float(np.clip(np.square(model.coef_).sum() / max(n_determined, 1e-9), 1e-4, 100))
-    return make_pipeline(extend, model.fit(matrix, data.y, data.weights))
+    return model.fit(matrix, data.y, data.weights)
 
 
-def _fit_boosting(matrix: np.ndarray, data: Dataset, seed: int) -> HistGradientBoostingClassifier:
-    """Trees and rounds grow with the events. Where enough can be spared, they say when to stop."""
-    rows = np.bincount(data.y)
-    n_cases, n_logits = data.weights.sum(), Classes.of(data.classes).n_scores
-    size = min(n_cases, 2 * (n_cases - data.class_totals.max()))  # of as telling a balanced table
-    # scikit-learn spares rows at random, which would part groups and lose whole counts.
-    stops = not (data.is_grouped or data.is_divisible) and rows[rows > 0].min() >= _FEWEST_ROWS
-    stops = bool(stops and rows.sum() - rows.max() >= _EVENTS_TO_STOP_EARLY)
-    rounds = int(np.clip(np.sqrt(size) * (6 if stops else 1.5), 30, 100))
-    model = HistGradientBoostingClassifier(
-        learning_rate=0.15,
-        max_iter=int(np.clip(_MOST_TREES // n_logits, _FEWEST_ROUNDS, rounds)),
-        max_leaf_nodes=int(np.clip(np.sqrt(size) / 5, 4, 31)),
-        min_samples_leaf=math.ceil(min(_CASES_IN_A_LEAF, n_cases / 10) / data.weights.mean()),
-        l2_regularization=min(2 * n_cases / size, 8.0),
-        early_stopping=stops,
-        n_iter_no_change=8,
-        random_state=seed,
+def _fit_linear(matrix: np.ndarray, data: Dataset, family: Family) -> tuple[OfMatrix, Family]:
+    """The same under any other family. Like the rules, a count stops at its highest in training."""
+    present, design = data, np.column_stack([np.ones(len(matrix)), matrix])
+    if data.outcome.kind.has_levels and not data.class_totals.all():
+        family = null_family(rows_in_memory(present := data.with_classes(data.class_totals > 0)))
+    penalties = np.r_[1e-6, np.full(matrix.shape[1], max(1.0, matrix.shape[1] / 10))]
+    fit = regress(family.for_final_fit(), design, present, penalties, tolerance=_ROUGHLY)
+    n_determined = np.sum(1 - penalties[1:] * np.diagonal(fit.covariance)[1 : len(penalties)])
+    penalties[1:] = np.clip(
+        n_determined / max(np.square(fit.coefficients[1:]).sum(), 1e-9), 0.01, 1e4
     )
-    return model.fit(matrix, data.y, None if np.all(data.weights == 1) else data.weights)
+    fit = regress(fit.family, design, present, penalties, fit.coefficients, tolerance=_ROUGHLY)
+    link, weights = fit.family.finish(fit.coefficients[:, None])
+    if isinstance(link, Log):
+        link = link.up_to(float(np.max(design @ weights)))
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        totals = weights[0] + rows @ weights[1:]
+        return totals if link is None or isinstance(link, Hazard) else link.predict(totals)
+
+    return _widened(predict, data) if data.outcome.kind.has_levels else predict, fit.family
+
+
+def _fit_boosting(matrix: np.ndarray, data: Dataset, family: Family, seed: int) -> OfMatrix:
+    """Trees and rounds grow with the events. Where enough can be spared, they say when to stop."""
+    rows, kind = np.bincount(data.y, minlength=data.n_classes), data.outcome.kind
+    n_cases, n_logits = (
+        data.weights.sum(),
+        Classes.of(data.classes).n_scores if kind.has_levels else 1,
+    )
+    size = min(
+        n_cases, 2 * data.outcome.count_events(data.class_totals)
+    )  # of as telling a balanced table
+    # scikit-learn spares rows at random, which would part groups and lose whole counts.
+    stops = (
+        not (data.is_grouped or data.is_divisible)
+        and rows[rows > 0].min() >= _FEWEST_ROWS * kind.has_levels
+    )
+    stops = bool(stops and data.outcome.count_events(rows) >= _EVENTS_TO_STOP_EARLY)
+    rounds = int(np.clip(np.sqrt(size) * (6 if stops else 1.5), 30, 100))
+    settings = {
+        "learning_rate": 0.15 if kind.has_levels else 0.1,
+        "max_iter": int(np.clip(_MOST_TREES // n_logits, _FEWEST_ROUNDS, rounds)),
+        "max_leaf_nodes": int(np.clip(np.sqrt(size) / 5, 4, 31)),
+        "min_samples_leaf": math.ceil(min(_CASES_IN_A_LEAF, n_cases / 10) / data.weights.mean()),
+        "l2_regularization": min(2 * n_cases / size, 8.0),
+        "early_stopping": stops,
+        "n_iter_no_change": 8,
+        "random_state": seed,
+    }
+    if kind.has_levels:
+        weights = None if np.all(data.weights == 1) else data.weights
+        return _widened(
+            HistGradientBoostingClassifier(**settings).fit(matrix, data.y, weights).predict_proba,
+            data,
+        )
+    amounts, exposure = _as_rates(family, data)
+    if isinstance(family, Gaussian):  # scikit-learn's tolerance and single precision want a unit
+        model = HistGradientBoostingRegressor(**settings)
+        model.fit(matrix, (amounts - family.middle) / family.unit, data.weights)
+        return lambda rows: family.middle + family.unit * model.predict(rows)
+    model = HistGradientBoostingRegressor(loss="poisson", **settings)
+    return model.fit(matrix, amounts / exposure, data.weights * exposure).predict

@@ -9,11 +9,14 @@ from steelyard.discretize.quantiles import code_column, equal_frequency_cuts
 from steelyard.engine.splitter import draw
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.factors import own_conditions
+from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.knowledge.spelling import format_value
 from steelyard.knowledge.tallies import Tally
+from steelyard.study._kaplan_meier import kaplan_meier
 from steelyard.study._single_column import sum_by_bin
 from steelyard.tables import Column, Dataset, Field, Kind, Table
+from steelyard.tables.outcomes import OutcomeKind
 
 MISSING_BIN, OTHER_BIN = "(missing)", "(other)"
 _MOST_BINS, _CASES_PER_BIN, _MOST_LEVELS, _MOST_VALUES = 10, 25, 9, 7
@@ -24,7 +27,8 @@ _ROWS_ADJUSTED = 1_000
 class Profile:
     """`bins` has a `label` for a level, a code or a gap, a `middle` for numbers, and the `rows`.
 
-    `observed` and `predicted` have a row for each bin and a column for each class. `adjusted` is
+    `observed` and `predicted` have a row for each bin and a column for each class or, for other
+    outcomes, one for the link's `headline`. `adjusted` is
     the mean risk if every case had one of `places` as its value: the levels' bins, or numbers.
     """
 
@@ -39,8 +43,37 @@ class Profile:
 
 def make_profiles(kb: KnowledgeBase, data: Dataset) -> dict[str, Profile]:
     """A profile of each column that the rules use."""
-    probabilities = kb.predict_proba(data.table)
+    probabilities = _drawn(kb, data.table)
     return {f.name: _profile(kb, data.table[f.name], data, probabilities) for f in kb.fields}
+
+
+def _drawn(kb: KnowledgeBase, table: Table) -> np.ndarray:
+    outputs = kb.outputs(table)
+    return outputs if kb.link.outcome is OutcomeKind.CLASSES else kb.link.headline(outputs)[:, None]
+
+
+def _observed(kb: KnowledgeBase, codes: np.ndarray, shown: np.ndarray, data: Dataset) -> np.ndarray:
+    """In each of the bins shown. A time to an event has Kaplan-Meier's risk by the horizon."""
+    rows, link = data.observed, kb.link
+    if isinstance(link, Hazard):
+        curves = (
+            kaplan_meier(rows.take(codes == c), data.weights[codes == c], link.horizon)
+            for c in shown
+        )
+        return np.array([curve.risk for curve in curves]).reshape(-1, 1)
+    if link.outcome.has_amounts:
+        return (_sum(codes, data, rows.amounts)[shown] / _sum(codes, data, _exposure(data))[shown])[
+            :, None
+        ]
+    counts = sum_by_bin(codes, data)[shown]
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    return shares if link.outcome is OutcomeKind.CLASSES else link.headline(shares)[:, None]
+
+
+def _exposure(data: Dataset) -> np.ndarray:
+    return (
+        data.observed.exposure if data.outcome.kind is OutcomeKind.COUNT else np.ones(data.n_rows)
+    )
 
 
 def common_levels(column: Column, data: Dataset) -> np.ndarray:
@@ -65,19 +98,19 @@ def _profile(
         apart = _values_apart(kb, column)
         codes, labels = _bin_numbers(column, data, apart)
         by_level = bool(codes.max() <= len(apart))
-    counts = sum_by_bin(codes, data)
     shown = np.flatnonzero(_count_cases(codes, data) >= FEWEST_CASES)
     shown = np.r_[shown[shown > 0], shown[shown == 0]]
-    rows = counts.sum(axis=1)[shown]
+    rows, exposure = np.bincount(codes, data.weights)[shown], _exposure(data)
     values = np.where((np.array(labels) == "")[codes], column.values, np.nan)
-    middles, *predicted = (_sum(codes, data, v)[shown] / rows for v in (values, *probabilities.T))
+    middles, behind = _sum(codes, data, values)[shown] / rows, _sum(codes, data, exposure)[shown]
+    predicted = [_sum(codes, data, own * exposure)[shown] / behind for own in probabilities.T]
     bins = pd.DataFrame({"label": np.array(labels)[shown], "middle": middles, "rows": rows})
     if by_level:
         places = np.arange(len(shown), dtype=float)
         tried = column.values[[np.argmax(codes == code) for code in shown]]
     else:
         places = tried = _points_of_curve(kb, column, middles[~np.isnan(middles)])
-    observed, adjusted = counts[shown] / rows[:, None], _adjust(kb, column, tried, data)
+    observed, adjusted = _observed(kb, codes, shown, data), _adjust(kb, column, tried, data)
     return Profile(
         column.field, bins, observed, np.transpose(predicted), places, adjusted, by_level
     )
@@ -101,7 +134,8 @@ def _adjust(kb: KnowledgeBase, column: Column, values: np.ndarray, data: Dataset
     table = table.take(np.tile(np.arange(some.n_rows), len(values)))
     moved = Column(column.field, values.repeat(some.n_rows))
     table = Table(tuple(moved if c.name == column.name else c for c in table), table.n_rows)
-    risks = kb.predict_proba(table).reshape(len(values), some.n_rows, len(kb.classes))
+    risks = _drawn(kb, table)
+    risks = risks.reshape(len(values), some.n_rows, risks.shape[1])
     return some.weights @ risks / some.weights.sum()
 
 

@@ -1,7 +1,7 @@
 """A finished study."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,10 +12,14 @@ from steelyard.engine.training import TrainingRows
 from steelyard.errors import Note, collect_notices, notify
 from steelyard.files import PathLike
 from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.links import Hazard
 from steelyard.outputs import find_output
+from steelyard.study._kaplan_meier import at_horizon
+from steelyard.study._proportionality import check_proportionality
 from steelyard.study.assessment import Assessment
 from steelyard.study.profiles import Profile, make_profiles
 from steelyard.tables import Dataset
+from steelyard.tables.outcomes import Outcome
 
 _MOST_ROWS_KEPT, _MOST_CELLS_KEPT = 200_000, 20_000_000
 
@@ -37,6 +41,7 @@ class Study:
     assessments : on rows that were kept apart, if there are any, then by cross-validation
     times_found, times_factors_found : in how many of `n_refits` other fits each came back
     intervals, factor_intervals : the weights, estimated again on rows kept apart, or None
+    predictions : each tested row's `fold` and out-of-fold prediction, in the first repeat, or None
     settings : the arguments of `run_study` that shape the result
     interrupted : whether Ctrl-C cut short the search, or any of the figures
     """
@@ -53,6 +58,7 @@ class Study:
     notices: tuple[Note, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     interrupted: bool = False
+    predictions: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, model: Any, training: TrainingRows, settings: Mapping[str, Any]) -> "Study":
@@ -79,12 +85,12 @@ class Study:
 
     @property
     def rules(self) -> pd.DataFrame:
-        """The knowledge base's table, with `stability` and, for two classes, the intervals."""
+        """The knowledge base's table, with `stability` and, for one score, the intervals."""
         kb = self.knowledge_base
         table = kb.to_frame()
         if self.times_found is not None:
             table["stability"] = np.r_[np.nan, self.times_found / self.n_refits]
-        if self.intervals is not None and kb.link.ratio:
+        if self.intervals is not None and kb.link.has_one_score:
             confirmed = self.intervals.drop(columns=["position", "of"])
             table = table.join(confirmed.rename(columns={"estimate": "unseen_weight"}))
         return table
@@ -108,13 +114,25 @@ class Study:
         return make_profiles(self.knowledge_base, self.sample)
 
     @cached_property
+    def proportionality(self) -> pd.DataFrame | None:
+        """For a time to an event, a test of proportional hazards for each factor, and for all."""
+        kb = self.knowledge_base
+        return (
+            check_proportionality(kb, self.sample)
+            if isinstance(kb.link, Hazard) and kb.rules
+            else None
+        )
+
+    @cached_property
     def ranking(self) -> pd.DataFrame:
-        """`rank_features` on the rows that the rules were learned from."""
+        """`rank_features` on the rows that the rules were learned from, as classes."""
         from steelyard.features.ranking import rank_dataset
 
         with collect_notices():  # the ranking carries them
             return rank_dataset(
-                self.sample, n_jobs=self.model.n_jobs, random_state=self.settings["seed"]
+                _as_classes(self.sample, self.knowledge_base),
+                n_jobs=self.model.n_jobs,
+                random_state=self.settings["seed"],
             )
 
     def write_report(
@@ -123,5 +141,26 @@ class Study:
         """Write one HTML file that needs no network. `command` is shown as the way to repeat it."""
         find_output("report")(self, path, title, command)
 
+    def _repr_html_(self) -> str:
+        return find_output("study html")(self)
+
     def __repr__(self) -> str:
         return find_output("study text")(self)
+
+
+def _as_classes(data: Dataset, kb: KnowledgeBase) -> Dataset:
+    """Quarters of a number or a rate; or whether the event came by the horizon."""
+    rows = data.observed
+    if isinstance(kb.link, Hazard):
+        is_case, weights = at_horizon(rows, data.weights, kb.link.horizon)
+        data = replace(data, y=is_case.astype(np.int32)).weighted(weights).rescaled()
+    elif kb.link.outcome.has_amounts:
+        values = rows.amounts / (rows.exposure if len(rows.exposure) else 1.0)
+        cuts = [*np.quantile(values, [0, 0.25, 0.5, 0.75], method="lower")]
+        bands, y = np.unique(
+            np.searchsorted(cuts[values.min() < cuts[-1] :], values), return_inverse=True
+        )
+        data = replace(data, y=y.astype(np.int32), classes=bands)
+    return replace(
+        data, outcome=Outcome(), amounts=None, exposure=None, numbers=None, case_numbers=None
+    )

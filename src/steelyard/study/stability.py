@@ -43,7 +43,9 @@ def times_factors_found(
     kb: KnowledgeBase, others: Sequence[KnowledgeBase | None], data: Dataset, of_rules: np.ndarray
 ) -> np.ndarray:
     """For each factor, how many `others` give its column much the same curve."""
-    sample = draw(data, max(_FEWEST_ROWS, _MOST_CELLS_OF_A_CURVE / len(kb.classes)) / data.n_rows)
+    sample = draw(
+        data, max(_FEWEST_ROWS, _MOST_CELLS_OF_A_CURVE / max(kb.link.n_weights, 2)) / data.n_rows
+    )
     models = [(m, _effects(m, kb)) for m in (kb, *others) if m is not None and m.rules]
     found = []
     for factor in kb.all_factors:
@@ -68,6 +70,8 @@ def _curve(model: KnowledgeBase, effects: np.ndarray, column: str, data: Dataset
 def _effects(base: KnowledgeBase, kb: KnowledgeBase) -> np.ndarray:
     """Each rule's weights about their mean, for each class of `kb`."""
     weights = np.array([rule.weights for rule in base.rules])
+    if kb.link.n_weights == 1:
+        return weights
     effects = np.zeros((len(weights), len(kb.classes)))
     effects[:, list(map(kb.classes.index, base.classes))] = weights - weights.mean(axis=1)[:, None]
     return effects

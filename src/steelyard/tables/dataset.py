@@ -303,7 +303,8 @@ def check_finite(table: Table) -> None:
             )
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def as_weights(sample_weight: Any, n_rows: int, may_be_nothing: bool = False) -> np.ndarray:
+    """A part of a table, unlike the whole, may have no weight at all."""
     if sample_weight is None:
         return np.ones(n_rows)
     try:
@@ -316,7 +317,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not np.all(usable := np.isfinite(weights) & (weights >= 0)):
         row = int(np.argmin(usable))
         raise InputError(f"Row weights must be 0 or more, but row {row + 1:,} has {weights[row]}.")
-    if n_rows and not weights.any():
+    if n_rows and not (may_be_nothing or weights.any()):
         raise InputError("Every row weight is zero, so there is nothing to learn from.")
     return weights
 

@@ -1,16 +1,62 @@
 """Rows with outcomes, read as those of training were."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, collect_notices, listing, notify
+from steelyard.errors import InputError, collect_notices, listing, loosely, match_name, notify
 from steelyard.tables.columns import MISSING
 from steelyard.tables.conforming import class_field, conform_table, conform_values
 from steelyard.tables.dataset import Dataset, as_weights, check_finite, with_groups
+from steelyard.tables.frames import is_dask
+from steelyard.tables.labels import as_labels
 from steelyard.tables.outcomes import OutcomeKind
 from steelyard.tables.roles import Roles
+
+
+class NewRows(NamedTuple):
+    """A table, with a Series or None in each role."""
+
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+    groups: Any = None
+    exposure: Any = None
+    by: Any = None
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(*self[:-1])
+
+    def take(self, rows: np.ndarray | slice) -> "NewRows":
+        taken = NewRows(*(None if own is None else own.iloc[rows] for own in self))
+        taken.X.attrs = self.X.attrs
+        return taken
+
+
+def find_roles(known: Dataset, X: Any, *given: Any) -> NewRows:
+    """Each is values or a column's name. The outcome's columns default to those of training."""
+    rows, names = NewRows(X, *given), [str(name) for name in getattr(X, "columns", ())]
+    if known.outcome.kind is OutcomeKind.TIME and not isinstance(rows.y, str | None):
+        _, y, *_, exposure = rows.roles.with_time()
+        rows = rows._replace(y=y, exposure=exposure)
+    if rows.y is None and loosely(known.target) in map(loosely, names):
+        rows = rows._replace(y=known.target)
+    if rows.y is not None and rows.exposure is None:
+        rows = rows._replace(exposure=known.outcome.exposure)
+
+    def find(role: Any, what: str) -> Any:
+        if isinstance(role, str):
+            return X[X.columns[names.index(match_name(role, names))]]
+        if role is None or is_dask(X):
+            return role
+        if what != "y" and np.shape(role) != (len(X),):
+            raise InputError(f"{what} has shape {np.shape(role)}, expected ({len(X)},).")
+        return as_labels(role.compute() if is_dask(role) else role, len(X))
+
+    return NewRows(X, *map(find, rows[1:], NewRows._fields[1:]))
 
 
 def read_new_rows(given: Roles, known: Dataset, inputs: tuple[str, ...] = ()) -> Dataset:
@@ -31,6 +77,8 @@ def read_new_rows(given: Roles, known: Dataset, inputs: tuple[str, ...] = ()) ->
         y = _find_classes(target.labels, known)
     if n_blank := int(np.sum(y == MISSING)):
         notify("blank_target", rows=n_blank)
+    if target.exposure is not None:
+        outcome = replace(outcome, longest=float(target.exposure[y != MISSING].max(initial=0)))
     rows = Dataset(
         table,
         y,

@@ -10,14 +10,16 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from steelyard.engine.dask._rows import add_up
 from steelyard.errors import InputError
 from steelyard.tables.dataset import as_weights
 from steelyard.tables.frames import column_names, is_dask
 from steelyard.tables.labels import as_labels
+from steelyard.tables.new_rows import NewRows
 from steelyard.tables.outcomes import Outcome, Target
 from steelyard.tables.roles import Roles
 
-_ROLES = Roles._fields[1:]
+_ROLES = NewRows._fields[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +58,14 @@ class DaskTable:
         """Like `each`, with a function for each partition, or None to skip it."""
         labels = dict(zip(self.names, self.header.columns, strict=True))
         names = list(names) or [_cheapest(self.header)]
-        lazy = [role for role in self.roles if is_dask(role)]
-        readings = _read_together(self.table[[labels[name] for name in names]], *lazy)
+        readings = _read_roles(self.table[[labels[name] for name in names]], self.roles)
         return [
-            task(_work_on_part, work, number, names, self._own(number), self.outcome)(reading)
-            for number, (work, reading) in enumerate(zip(works, readings, strict=True))
+            task(_on_partition, partial(_work_on_part, work, names, self.outcome), number, *own)(
+                reading
+            )
+            for number, (work, (*own, reading)) in enumerate(zip(works, readings, strict=True))
             if work is not None
         ]
-
-    def _own(self, number: int) -> list[Any]:
-        """A partition's roles, with `...` for those that are read with it."""
-        return [... if is_dask(role) else role and role[number] for role in self.roles]
 
 
 def task(work: Callable[..., Any], *settings: Any) -> Any:
@@ -85,14 +84,46 @@ def with_roles(roles: Roles, outcome: Outcome) -> DaskTable:
     table = X if isinstance(X, dd.DataFrame) else dd.from_dask_array(X)
     table, *given = roles._replace(X=table).separated()
     header = dd.utils.make_meta(table)
-    columns = [_as_series(role) for role in given]
+    return DaskTable(table, _lined_up(table, given), header, outcome.naming(given[-1]))
+
+
+def sum_partitions(
+    term: Callable[..., Any], X: Any, names: Sequence[str], roles: Sequence[Any]
+) -> Any:
+    """The sum of `term(first row, frame, *roles)`. Only the named columns are read, if all are there."""
+    table = X if isinstance(X, dd.DataFrame) else dd.from_dask_array(X)
+    starts, columns = np.r_[0, _count_ends(table)].tolist(), _lined_up(table, roles)
+    is_named = names and set(names) <= set(table.columns)
+    readings = _read_roles(table[list(dict.fromkeys(names))] if is_named else table, columns)
+    terms = (
+        task(_on_partition, partial(term, starts[number]), number, *own)(reading)
+        for number, (*own, reading) in enumerate(readings)
+    )
+    return add_up(list(terms))
+
+
+def _lined_up(table: dd.DataFrame, roles: Sequence[Any]) -> tuple[Any, ...]:
+    columns = [_as_series(role) for role in roles]
     if loose := [n for n, role in enumerate(columns) if not _lines_up(role, table)]:
-        cheapest = header.columns[column_names(header).index(_cheapest(header))]
-        readings = _read_together(table[[cheapest]])
-        ends = np.cumsum(dask.compute(*map(task(_count_rows), readings)))
+        ends = _count_ends(table)
         for n in loose:
             columns[n] = _divide(columns[n], _ROLES[n], ends)
-    return DaskTable(table, tuple(columns), header, outcome.naming(given[-1]))
+    return tuple(columns)
+
+
+def _count_ends(table: dd.DataFrame) -> np.ndarray:
+    header = dd.utils.make_meta(table)
+    cheapest = header.columns[column_names(header).index(_cheapest(header))]
+    return np.cumsum(dask.compute(*map(task(_count_rows), _read_together(table[[cheapest]]))))
+
+
+def _read_roles(table: dd.DataFrame, roles: Sequence[Any]) -> list[tuple[list[Any], Any]]:
+    """For each partition: its roles, with `...` for those that are read with it; and that reading."""
+    readings = _read_together(table, *filter(is_dask, roles))
+    return [
+        ([... if is_dask(role) else role and role[number] for role in roles], reading)
+        for number, reading in enumerate(readings)
+    ]
 
 
 def _as_series(role: Any) -> Any:
@@ -110,7 +141,7 @@ def _lines_up(role: Any, table: dd.DataFrame) -> bool:
 def _divide(role: Any, what: str, ends: np.ndarray) -> list[pd.Series]:
     """One column that is in memory, or is partitioned otherwise, cut where the table is."""
     n_rows, values = int(ends[-1]), role.compute() if is_dask(role) else role
-    if what in ("groups", "exposure") and np.shape(values) != (n_rows,):
+    if what in ("groups", "exposure", "by") and np.shape(values) != (n_rows,):
         raise InputError(f"{what} has shape {np.shape(values)}, expected ({n_rows},).")
     series = as_labels(as_weights(values, n_rows) if what == "sample_weight" else values, n_rows)
     return [series.iloc[start:end] for start, end in zip([0, *ends[:-1]], ends, strict=True)]
@@ -147,31 +178,29 @@ def _count_rows(reading: tuple[Any, ...]) -> int:
     return len(reading[0])
 
 
-def _work_on_part(
-    work: Callable[[Part], Any],
-    number: int,
-    names: list[str],
-    roles: list[Any],
-    outcome: Outcome,
-    reading: tuple[Any, ...],
+def _on_partition(
+    work: Callable[..., Any], number: int, roles: list[Any], reading: tuple[Any, ...]
 ) -> Any:
     frame, *read = reading
-    labels, weights, groups, exposure = own = [read.pop(0) if r is ... else r for r in roles]
+    own = [read.pop(0) if role is ... else role for role in roles]
     try:
-        for what, role in zip(_ROLES, own, strict=True):
+        for what, role in zip(_ROLES, own, strict=False):
             if role is not None and len(role) != len(frame):
                 raise InputError(
                     f"X has {len(frame):,} rows, but {what} has {len(role):,}. "
                     "Take both from one Dask table."
                 )
-        frame = frame.set_axis(names, axis="columns")
-        target = outcome.read(labels, exposure, len(frame))
-        return work(Part(frame, target, _check_weights(weights, len(frame)), groups))
+        return work(frame, *own)
     except InputError as error:
         raise InputError(f"Partition {number + 1}: {error}") from None
 
 
-def _check_weights(weights: pd.Series | None, n_rows: int) -> np.ndarray:
-    """A partition, unlike a table, may have no weight at all."""
-    is_weightless = weights is not None and weights.notna().all() and (weights == 0).all()
-    return np.zeros(n_rows) if is_weightless else as_weights(weights, n_rows)
+def _work_on_part(
+    work: Callable[[Part], Any], names: list[str], outcome: Outcome, *columns: Any
+) -> Any:
+    frame, labels, weights, groups, exposure = columns
+    target, weights = (
+        outcome.read(labels, exposure, len(frame)),
+        as_weights(weights, len(frame), True),
+    )
+    return work(Part(frame.set_axis(names, axis="columns"), target, weights, groups))
