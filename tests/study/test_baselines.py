@@ -7,6 +7,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.study import as_rows
+from steelyard.study.assessment import LOGISTIC
 from steelyard.study import baselines
 from steelyard.tables import make_table
 from steelyard.tables.roles import Roles
@@ -37,7 +38,7 @@ def test_boosting_of_a_rare_outcome_equals_four_leaves_with_early_stopping(base)
 def test_logistic_regression_on_skewed_columns_equals_that_on_logarithms(side):
     logs = np.random.default_rng(0).normal(size=(N_NEW + 2_000, 4))
     X, risks = side * np.exp(2 * logs), expit(logs[:, 0] - logs[:, 1])
-    assert relative_loss(baselines.LOGISTIC, X, risks, LogisticRegression(), logs) < 1.02
+    assert relative_loss(LOGISTIC, X, risks, LogisticRegression(), logs) < 1.02
 
 
 def test_a_sample_for_the_baselines_keeps_rare_events_and_their_frequency(monkeypatch):

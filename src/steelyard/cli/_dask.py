@@ -1,4 +1,4 @@
-"""`fit` and `predict` on a Dask cluster: when one is used, and how the files reach it."""
+"""Commands on a Dask cluster: when one is used, and how the files reach it."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,16 +16,17 @@ import typer
 from steelyard.cli._inputs import (
     Reading,
     Training,
+    Wanted,
     assign_roles,
     files_of,
     pieces_of,
-    read_training,
+    read_wanted,
     set_aside_identifiers,
 )
 from steelyard.engine.dask import require_dask
 from steelyard.engine.dask.sizes import fit_in_memory
 from steelyard.errors import InputError, Note, collect_notices, notify, relay
-from steelyard.io import Request, decide_formats
+from steelyard.io import decide_formats
 from steelyard.io.folders import Folder, Piece
 from steelyard.io.streaming import NewData
 from steelyard.io.tidying import tidy
@@ -40,7 +41,7 @@ SchedulerOption = Annotated[
     typer.Option(metavar="ADDRESS", help="A Dask cluster to work on, whose workers see the files."),
 ]
 Scored = tuple[pa.Table, dict[str, np.ndarray]]  # with each column's unusual and unknown rows
-Score = Callable[[Iterator[tuple[pa.Table, pd.DataFrame]]], Iterable[Scored]]
+Score = Callable[[Iterator[tuple[pa.Table, pd.DataFrame]]], Iterable[Any]]
 
 _ROWS_TO_JUDGE_A_COLUMN = 1_000
 
@@ -69,11 +70,11 @@ def _shared_pieces(data: str) -> list[Piece]:
 
 @contextmanager
 def training_reader(
-    data: str, scheduler: str | None, n_jobs: int | None
+    data: str, scheduler: str | None, n_jobs: int | None, event: str | None
 ) -> Iterator[Callable[..., Training]]:
-    """`read_training` or, if a cluster is named or needed, its like on that cluster."""
+    """`read_wanted` or, if a cluster is named or needed, its like on that cluster."""
     if scheduler is None and fit_in_memory(files_of(data)):
-        yield read_training
+        yield read_wanted
         return
     pieces = _shared_pieces(data)
     require_dask(
@@ -89,16 +90,15 @@ def training_reader(
             )
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="steelyard-")))
         stack.enter_context(connected(scheduler, n_jobs))
-        yield lambda data, *choices: _read_large(pieces, scratch, *choices)
+        yield lambda data, reading, wanted: _read_large(pieces, scratch, reading, wanted, event)
 
 
 def _read_large(
     pieces: list[Piece],
     scratch: Path | None,
-    target: str,
     reading: Reading,
-    weights: str | None,
-    groups: str | None,
+    wanted: Wanted,
+    event: str | None,
 ) -> LargeTraining:
     from steelyard.engine.dask import files
     from steelyard.engine.dask.counts import count_partitions
@@ -107,20 +107,25 @@ def _read_large(
     folder = Folder.of(pieces, reading.options, keep_blank_rows=False)
     if scratch and not folder.is_parquet:
         folder = files.copy_as_parquet(folder, scratch)
-    folder, request = files.divide(folder), Request(reading.options, target=target)
+    folder, request = files.divide(folder), wanted.request(reading)
     tops = files.read_tops(folder)
     cells = pa.concat_tables(tops)
     notify("formats_from_sample", rows=len(cells))
     frame = tidy(cells, request, folder.separator)
-    sample = assign_roles(frame, target, reading, weights, groups)
+    sample = assign_roles(frame, reading, wanted)
     if len(tops[0]) >= _ROWS_TO_JUDGE_A_COLUMN:  # only unbroken rows can show a row number
-        top = set_aside_identifiers(sample.X[: len(tops[0])], reading, list(frame.columns))
+        sparing = replace(reading, keep=list(kept_columns(frame)))
+        top = set_aside_identifiers(sample.X[: len(tops[0])], sparing, list(frame.columns))
         sample = replace(sample, X=sample.X[top.columns])
-    roles = [None if r is None else r.name for r in (sample.y, sample.weights, sample.groups)]
+    roles = [
+        None if r is None else r.name
+        for r in (sample.y, sample.weights, sample.groups, sample.exposure)
+    ]
     header = frame[[*sample.X.columns, *filter(None, roles)]][:0]
     formats = decide_formats(cells, request, folder.separator)
     source = with_roles(
-        Roles(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles), Outcome()
+        Roles(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles),
+        Outcome(sample.kind, event),
     )
     keep_columns(source.header, kept_columns(frame))  # Dask drops a frame's marks
     partitions = count_partitions(source)
@@ -130,23 +135,33 @@ def _read_large(
         sample.y,
         sample.weights,
         sample.groups,
+        sample.exposure,
+        sample.kind,
         source,
         (classes, pd.Series(partitions.totals.sum(axis=0))),
     )
 
 
 def score_on_cluster(
-    score: Score, fields: Sequence[Field], data: str, reading: Reading, typed: bool, scheduler: str
-) -> Generator[Scored, None, None]:
+    score: Score,
+    fields: Sequence[Field],
+    data: str,
+    reading: Reading,
+    typed: bool,
+    scheduler: str,
+    with_outcomes: bool = False,
+) -> Generator[Any, None, None]:
     """Workers read and score the pieces. The results come back in order, to be written here."""
     pieces = _shared_pieces(data)
     require_dask("--scheduler joins a cluster")
     from steelyard.engine.dask.connecting import connected, in_order
     from steelyard.engine.dask.files import divide
 
-    folder = divide(Folder.of(pieces, reading.options.knowing(fields), keep_blank_rows=True))
+    folder = divide(
+        Folder.of(pieces, reading.options.knowing(fields), keep_blank_rows=not with_outcomes)
+    )
     opened = folder.as_source()
-    new = NewData(opened, reading.options, fields, typed)
+    new = NewData(opened, reading.options, fields, typed, with_outcomes)
     with collect_notices():
         next(new.read(opened.batches()))  # the first batch decides the formats for all
     work = partial(_score_piece, score, new, replace(folder, pieces=()))
@@ -158,6 +173,6 @@ def score_on_cluster(
 
 def _score_piece(
     score: Score, new: NewData, folder: Folder, piece: Piece
-) -> tuple[list[Scored], list[Note]]:
+) -> tuple[list[Any], list[Note]]:
     with collect_notices() as notices:
         return list(score(new.read(folder.read(piece)))), notices

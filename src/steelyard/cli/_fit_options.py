@@ -33,17 +33,17 @@ class RuleOptions:
     ] = False
     rule: Annotated[
         list[str] | None,
-        option("TEXT[ => W]", "An expert's rule; W fixes its log-odds weight."),
+        option("TEXT[ => W]", "An expert's rule; W fixes its weight."),
     ] = None
     cuts: Annotated[list[str] | None, option("COL=A,B", "The only cut points of a column.")] = None
     special: Annotated[
         list[str] | None, option("COL=A,B", "Codes that get their own lines, outside the curve.")
     ] = None
     rising: Annotated[
-        list[str] | None, option("COL", "The risk may only rise with this column.")
+        list[str] | None, option("COL", "The prediction may only rise with this column.")
     ] = None
     falling: Annotated[
-        list[str] | None, option("COL", "The risk may only fall with this column.")
+        list[str] | None, option("COL", "The prediction may only fall with this column.")
     ] = None
     prefer: Annotated[list[str] | None, option("A,B,C", "Columns to prefer, the best first.")] = (
         None
@@ -53,7 +53,7 @@ class RuleOptions:
     )
 
     def parameters(self, columns: Sequence[str]) -> dict[str, Any]:
-        """For `RuleClassifier`. `None` leaves its default."""
+        """For the default learner. `None` leaves its default."""
         rising, falling = (match_names(names, columns) for names in (self.rising, self.falling))
         if both := set(rising) & set(falling):
             raise InputError(f"The risk cannot both rise and fall with {listing(sorted(both))}.")
@@ -61,7 +61,7 @@ class RuleOptions:
             "n_rules": parse_setting(self.n_rules, "n_rules"),
             "max_conditions": self.max_conditions,
             "graded": not self.no_graded,
-            "expert_rules": [_parse_rule(text) for text in self.rule or ()] or None,
+            "expert_rules": [parse_rule(text) for text in self.rule or ()] or None,
             "cuts": _by_column(self.cuts, "--cuts", "age=50,65"),
             "special": _by_column(self.special, "--special", "months=-7,-9"),
             "false_discovery_rate": self.false_discovery_rate,
@@ -119,7 +119,7 @@ def _parse_pairs(text: str, option: str) -> dict[str, float]:
     return parsed
 
 
-def _parse_rule(text: str) -> Any:
+def parse_rule(text: str) -> Any:
     conditions, arrow, weight = text.rpartition(" => ")
     if not arrow or weight.rstrip().endswith('"'):
         return text

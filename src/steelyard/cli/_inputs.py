@@ -1,7 +1,7 @@
 """The file argument and reading options that every command with a table shares."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ import typer
 
 from steelyard.checks import MAX_COUNT
 from steelyard.cli._options import option
+from steelyard.cli._outcome import OutcomeOptions
 from steelyard.errors import InputError, loosely, notify
 from steelyard.io import ReadOptions, Request, read_requested
 from steelyard.io.folders import Piece, find_pieces
@@ -25,6 +26,7 @@ from steelyard.tables.identifiers import (
     repeated_identifier,
 )
 from steelyard.tables.kinds import make_column
+from steelyard.tables.outcomes import OutcomeKind
 from steelyard.tables.roles import Roles
 
 DataArgument = Annotated[
@@ -124,6 +126,8 @@ class Training:
     y: pd.Series
     weights: pd.Series | None
     groups: pd.Series | None
+    exposure: pd.Series | None
+    kind: OutcomeKind
 
     @property
     def given(self) -> tuple[Any, ...]:
@@ -136,37 +140,57 @@ class Training:
         return self.y, self.weights
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that have roles. Without `outcome`, the target holds classes."""
+
+    target: str
+    weights: str | None = None
+    groups: str | None = None
+    outcome: OutcomeOptions | None = None
+    spared: str | None = None  # a column that is needed, whatever it looks like
+
+    def request(self, reading: Reading) -> Request:
+        """Labels stay as they were written, but amounts are read like any other numbers."""
+        kind = self.outcome and self.outcome.declared
+        return Request(reading.options, target=None if kind and kind.has_amounts else self.target)
+
+
 def read_training(
     data: str, target: str, reading: Reading, weights: str | None = None, groups: str | None = None
 ) -> Training:
-    """Read a file to learn from. Names match regardless of case and stray spaces."""
-    frame = read_requested(data, Request(reading.options, target=target))
-    return assign_roles(frame, target, reading, weights, groups, is_whole=True)
+    """Read a file to learn classes from. Names match regardless of case and stray spaces."""
+    return read_wanted(data, reading, Wanted(target, weights, groups))
+
+
+def read_wanted(data: str, reading: Reading, wanted: Wanted) -> Training:
+    return assign_roles(
+        read_requested(data, wanted.request(reading)), reading, wanted, is_whole=True
+    )
 
 
 def assign_roles(
-    frame: pd.DataFrame,
-    target: str,
-    reading: Reading,
-    weights: str | None,
-    groups: str | None,
-    is_whole: bool = False,
+    frame: pd.DataFrame, reading: Reading, wanted: Wanted, is_whole: bool = False
 ) -> Training:
     """A sample cannot show which identifiers repeat, so only a whole table gets groups by one."""
-    names = list(frame.columns)
+    names, outcome, groups = list(frame.columns), wanted.outcome, wanted.groups
+    reading = replace(reading, keep=[*(reading.keep or ()), *filter(None, [wanted.spared])])
     keep_columns(frame, kept := match_names(reading.keep, names))
-    wanted = Roles(frame, target, weights, groups)
-    for name in filter(None, wanted[1:]):
+    roles = Roles(frame, wanted.target, wanted.weights, groups, outcome and outcome.column)
+    for name in filter(None, roles[1:]):
         if name not in names and loosely(name) in map(loosely, reading.ignore or ()):
             raise InputError(f"Column {name!r} is needed, so --ignore cannot leave it out.")
-    inputs, y, row_weights, row_groups, _ = wanted.separated()
+    inputs, y, row_weights, row_groups, exposure = roles.separated()
+    kind = outcome.decide(y, reading.options.ordered) if outcome else OutcomeKind.CLASSES
     naming = _naming_cases(inputs, kept) if is_whole else []
     if (repeated := repeated_identifier(naming)) is not None:
         for column in naming:
             notify_set_aside(column.name, groups is None and column is repeated)
         inputs = inputs.drop(columns=[column.name for column in naming])
         row_groups = frame[repeated.name] if groups is None else row_groups
-    return Training(set_aside_identifiers(inputs, reading, names), y, row_weights, row_groups)
+    return Training(
+        set_aside_identifiers(inputs, reading, names), y, row_weights, row_groups, exposure, kind
+    )
 
 
 def _naming_cases(frame: pd.DataFrame, kept: Collection[str]) -> list[Column]:

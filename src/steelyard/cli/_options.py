@@ -1,15 +1,19 @@
 """Options that several commands share, and groups of options as dataclasses."""
 
 import inspect
+import shlex
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from enum import StrEnum
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from steelyard.errors import InputError
+
+_NO_EFFECT_ON_RESULTS = ("output", "report", "predictions", "jobs", "scheduler")
 
 
 class WeightKind(StrEnum):
@@ -26,6 +30,15 @@ JobsOption = Annotated[int | None, typer.Option("--jobs", help="Threads. Default
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of folds and samples.")]
 GroupsOption = Annotated[str | None, option("COL", "Rows that share it stay in one fold.")]
 WeightsOption = Annotated[str | None, option("COL", "The column of case weights.")]
+TimeOption = Annotated[
+    str | None, option("COL", "The time of follow-up. The target flags the event.")
+]
+HorizonOption = Annotated[
+    float | None, option("N", "Of a time to an event: the time by which to give the risk.")
+]
+ExposureOption = Annotated[
+    str | None, option("COL", "Of a count: the time, area or size behind it.")
+]
 WeightKindOption = Annotated[
     WeightKind, typer.Option(help="Sampling weights, or counts of separate cases.")
 ]
@@ -79,3 +92,18 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 ListRulesOption = Annotated[
     bool, typer.Option("--list-rules", help="Show the model as IF rules, not by factor.")
 ]
+
+
+def command_line(context: Any, name: str, arguments: list[str], files: list[str]) -> str:
+    """The options that shape the result. Folders are left out, as a report is passed on."""
+    given = context.params | {
+        key: Path(path).name for key in arguments + files if (path := context.params[key])
+    }
+    words = ["steelyard", name, *map(given.pop, arguments)]
+    for parameter in context.command.params:
+        value = given.get(parameter.name)
+        if parameter.name in _NO_EFFECT_ON_RESULTS or value in (None, parameter.default):
+            continue
+        for item in value if isinstance(value, list | tuple) else [value]:
+            words += [parameter.opts[0]] if item is True else [parameter.opts[0], str(item)]
+    return shlex.join(words)

@@ -20,6 +20,8 @@ COMMANDS = {
     "inspect": "Show how a file is read: each column's kind, gaps and levels.",
     "fit": "Learn rules from a table, and measure their error.",
     "predict": "Score a table with a saved model.",
+    "evaluate": "Judge a saved model on new rows, and measure their drift.",
+    "edit": "Remove or add rules, fit the weights again, or recalibrate.",
     "explain": "Show a model's rules, or which of them apply to a row.",
     "consult": "Score one case by answering questions.",
     "export": "Write a model as SQL, PMML, Python, a spreadsheet or a points card.",

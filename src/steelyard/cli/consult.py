@@ -4,6 +4,7 @@ import sys
 from typing import Annotated
 
 import typer
+from steelyard.cli._options import HorizonOption
 
 from steelyard.cli._terminal import printable, say, show
 from steelyard.consult import Consultation, wording
@@ -25,10 +26,7 @@ def command(
     exhaustive: Annotated[
         bool, typer.Option("--all", help="Ask on until the prediction is exact.")
     ] = False,
-    horizon: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="The time by which to give the risk. Default: the model's."),
-    ] = None,
+    horizon: HorizonOption = None,
     threshold: Annotated[
         float | None,
         typer.Option(

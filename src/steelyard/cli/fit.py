@@ -1,6 +1,5 @@
 """`steelyard fit`: learn rules from a table, and measure their error."""
 
-import shlex
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -9,10 +8,11 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
+import steelyard
 from steelyard.cli import _fit_kex
 from steelyard.cli._dask import SchedulerOption, training_reader
 from steelyard.cli._fit_options import RuleOptions, choose_event, parse_loss, refuse_options
-from steelyard.cli._inputs import DataArgument, Reading, Training, files_of, read_new
+from steelyard.cli._inputs import DataArgument, Reading, Training, Wanted, files_of, read_new
 from steelyard.cli._options import (
     GroupsOption,
     JobsOption,
@@ -23,14 +23,18 @@ from steelyard.cli._options import (
     WeightKind,
     WeightKindOption,
     WeightsOption,
+    command_line,
     option,
     parse_setting,
     with_option_groups,
 )
+from steelyard.cli._outcome import NamedOutcome, OutcomeOptions
 from steelyard.cli._terminal import INTERRUPTED, say, show
-from steelyard.errors import collect_notices, loosely, match_name, relay
+from steelyard.errors import InputError, collect_notices, loosely, match_name, notify, relay
 from steelyard.files import check_outputs, free_name
+from steelyard.io.writing import check_format, write_table
 from steelyard.tables import Field, Kind, make_table
+from steelyard.tables.outcomes import OutcomeKind
 
 
 class Method(StrEnum):
@@ -38,12 +42,23 @@ class Method(StrEnum):
     KEX = "kex"
 
 
+_LEARNERS: dict[OutcomeKind, tuple[str, dict[str, Any]]] = {
+    OutcomeKind.CLASSES: ("RuleClassifier", {}),
+    OutcomeKind.ORDERED: ("OrdinalRuleClassifier", {}),
+    OutcomeKind.NUMBER: ("RuleRegressor", {}),
+    OutcomeKind.COUNT: ("RuleRegressor", {"family": "poisson"}),
+    OutcomeKind.TIME: ("RuleSurvival", {}),
+}
+
+
 @dataclass(frozen=True)
 class Learning:
     """Options of both learners."""
 
     method: Annotated[Method, typer.Option(help="The learner.")] = Method.RULES
-    event: Annotated[str | None, option("CLASS", "Of two, the class whose risk is shown.")] = None
+    event: Annotated[
+        str | None, option("CLASS", "Of two classes or flags, the one that is the event.")
+    ] = None
     max_length: Annotated[str | None, option("N", "The most conditions in one rule.")] = None
     min_support: Annotated[
         float | None, option("N", "The fewest rows a rule may cover; below 1, a share.")
@@ -68,6 +83,12 @@ class Testing:
     hold_back: Annotated[
         float | None, option("SHARE", "Keep such a share of the rows from the search, as 0.3.")
     ] = None
+    split_by: Annotated[
+        str | None, option("COL", "Hold back the latest rows by this date. Default: 30%.")
+    ] = None
+    split_at: Annotated[
+        str | None, option("DATE", "With --split-by: the first date held back.")
+    ] = None
     resamples: Annotated[int, option("N", "Further fits, for the rules' stability.", min=0)] = 0
     no_estimate: Annotated[
         bool, typer.Option("--no-estimate", help="Skip the cross-validation of the error.")
@@ -86,9 +107,13 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Save the model, as JSON.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Write the report, as HTML.")] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Write each row's out-of-fold prediction.")
+    ] = None,
     list_rules: ListRulesOption = False,
     scheduler: SchedulerOption = None,
     *,
+    outcome_options: OutcomeOptions,
     learning: Learning,
     rules: RuleOptions,
     testing: Testing,
@@ -96,28 +121,38 @@ def command(
     reading: Reading,
 ) -> None:
     """Learn rules from a table, and measure their error against four baselines."""
-    check_outputs([output, report], [*files_of(data), *files_of(testing.test)])
+    check_format(predictions)
+    if predictions and testing.no_estimate:
+        raise InputError("--predictions come from the folds, which --no-estimate skips.")
+    check_outputs([output, report, predictions], [*files_of(data), *files_of(testing.test)])
     refuse_options(*((rules, Method.RULES) if learning.method is Method.KEX else (kex, Method.KEX)))
-    with training_reader(data, scheduler, learning.jobs) as read:
+    if learning.method is Method.KEX:
+        outcome_options = _only_classes(outcome_options)
+    wanted = Wanted(target, learning.weights, learning.groups, outcome_options, testing.split_by)
+    with training_reader(data, scheduler, learning.jobs, learning.event) as read:
         with collect_notices() as notices:
-            training = read(data, target, reading, learning.weights, learning.groups)
+            training = read(data, reading, wanted)
             test = (
                 None
                 if testing.test is None
                 else _read_test(testing.test, training, reading, learning)
             )
-            model = _make_model(training, learning, rules, kex)
+            model = _make_model(training, learning, rules, kex, outcome_options.horizon)
         relay(notices)
         study = _run(training, model, test, testing)
     if study.interrupted:  # unfinished work replaces no file
-        output, report = (path and free_name(path, "-interrupted") for path in (output, report))
+        output, report, predictions = (
+            p and free_name(p, "-interrupted") for p in (output, report, predictions)
+        )
     try:
         if output:  # first, so that nothing after it can lose the model
             study.knowledge_base.save(output)
             say(f"Wrote {output}.")
+        if predictions:
+            _write_predictions(study, training, predictions)
         if report:
             study = replace(study, notices=(*notices, *study.notices))
-            study.write_report(report, command=_command_line(context))
+            study.write_report(report, command=command_line(context, "fit", ["data"], ["test"]))
             say(f"Wrote {report}.")
     finally:
         _show(study, list_rules)
@@ -125,25 +160,64 @@ def command(
         raise typer.Exit(INTERRUPTED)
 
 
+def _only_classes(options: OutcomeOptions) -> OutcomeOptions:
+    if options.declared not in (None, OutcomeKind.CLASSES):
+        raise InputError("--method kex learns only classes.")
+    return replace(options, outcome=NamedOutcome.CLASSES)
+
+
 def _make_model(
-    training: Training, learning: Learning, rules: RuleOptions, kex: _fit_kex.KexOptions
+    training: Training,
+    learning: Learning,
+    rules: RuleOptions,
+    kex: _fit_kex.KexOptions,
+    horizon: float | None,
 ) -> Any:
+    kind = training.kind
     shared = {
-        "event": choose_event(*training.outcomes, learning.event),
         "max_length": parse_setting(learning.max_length, "max_length"),
         "min_support": learning.min_support,
-        "loss": parse_loss(learning.miss_cost, learning.loss, training.outcomes[0]),
         "weight_kind": learning.weight_kind.value,
         "cv": learning.folds,
         "random_state": learning.seed,
         "n_jobs": learning.jobs,
     }
+    if kind.has_levels:
+        shared["loss"] = parse_loss(learning.miss_cost, learning.loss, training.outcomes[0])
+    elif learning.loss or learning.miss_cost is not None:
+        raise InputError("--loss and --miss-cost need classes or ordered levels.")
+    if kind is OutcomeKind.CLASSES:
+        shared["event"] = choose_event(*training.outcomes, learning.event)
+    elif kind is OutcomeKind.TIME:
+        shared |= {"event": learning.event, "horizon": horizon}
+    elif learning.event is not None:
+        raise InputError("--event needs two classes, or --time.")
     if learning.method is Method.KEX:
         return _fit_kex.make_kex(kex, **shared)
-    from steelyard.rules.classifier import RuleClassifier
+    name, settings = _LEARNERS[kind]
+    given = shared | settings | rules.parameters(list(training.X.columns))
+    return getattr(steelyard, name)(
+        **{key: value for key, value in given.items() if value is not None}
+    )
 
-    given = shared | rules.parameters(list(training.X.columns))
-    return RuleClassifier(**{name: value for name, value in given.items() if value is not None})
+
+def _write_predictions(study: Any, training: Training, path: Path) -> None:
+    """Rows count from 1, as they were read. A large table's outcomes stay on the cluster."""
+    if (table := study.predictions) is None:
+        notify("no_predictions")
+        return
+    observed = [] if training.given[1] is None else [training.exposure, training.y]
+    columns = [
+        pd.Series(table.index + 1, table.index, name="row"),
+        *(own[table.index] for own in observed if own is not None),
+    ]
+    names = [*table.columns]
+    front = [
+        own.rename(f"{own.name}_input" if own.name in [*names, "row"] and n else own.name)
+        for n, own in enumerate(columns)
+    ]
+    write_table(pd.concat([*front, table], axis=1), path)
+    say(f"Wrote {path}.")
 
 
 def _read_test(
@@ -151,10 +225,13 @@ def _read_test(
 ) -> tuple[Any, ...]:
     """The test file's columns, in the roles that they have in training."""
     fields = make_table(training.X).fields
-    if training.weights is not None:
-        fields += (Field(str(training.weights.name), Kind.NUMBER),)
+    has_amounts = training.kind.has_amounts
+    numbers = training.weights, training.exposure, training.y if has_amounts else None
+    fields += tuple(Field(str(own.name), Kind.NUMBER) for own in numbers if own is not None)
     # Columns that training left out need not be there.
-    frame = read_new(path, fields, replace(reading, ignore=None), str(training.y.name))
+    frame = read_new(
+        path, fields, replace(reading, ignore=None), None if has_amounts else str(training.y.name)
+    )
 
     names, groups = list(frame.columns), training.groups
     if (
@@ -167,20 +244,25 @@ def _read_test(
     def find(role: pd.Series | None) -> pd.Series | None:
         return None if role is None else frame[match_name(str(role.name), names, "test column")]
 
-    return frame, find(training.y), find(training.weights), find(groups)
+    return frame, find(training.y), find(training.weights), find(groups), find(training.exposure)
 
 
 def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:
     from steelyard.study import run_study
 
     X, y, weights, groups = training.given
+    exposure = None if y is None else training.exposure  # a large table holds its own
     return run_study(
         X,
         y,
         model,
         sample_weight=weights,
         groups=groups,
+        time=exposure if training.kind is OutcomeKind.TIME else None,
+        exposure=None if training.kind is OutcomeKind.TIME else exposure,
         test=test,
+        split_by=testing.split_by,
+        split_at=testing.split_at,
         hold_back=testing.hold_back,
         cross_validate=not testing.no_estimate,
         baselines=not testing.no_baselines,
@@ -194,21 +276,3 @@ def _show(study: Any, list_rules: bool) -> None:
     show(describe(study, list_rules))
     if (risks := getattr(study.model, "risk_table_", None)) is not None:
         show(f"\nHow the size was chosen. {_fit_kex.format_risks(risks)}")
-
-
-def _command_line(context: Any) -> str:
-    """The options that shape the result. Folders are left out, as the report is passed on."""
-    given = context.params | {
-        name: Path(path).name for name in ("data", "test") if (path := context.params[name])
-    }
-    words = ["steelyard", "fit", given.pop("data")]
-    for parameter in context.command.params:
-        value = given.get(parameter.name)
-        if parameter.name in ("output", "report", "jobs", "scheduler") or value in (
-            None,
-            parameter.default,
-        ):
-            continue
-        for item in value if isinstance(value, list | tuple) else [value]:
-            words += [parameter.opts[0]] if item is True else [parameter.opts[0], str(item)]
-    return shlex.join(words)

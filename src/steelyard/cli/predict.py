@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import typer
+from steelyard.cli._options import HorizonOption
 
 from steelyard.cli._dask import SchedulerOption, Scored, score_on_cluster
 from steelyard.cli._inputs import DataArgument, Reading, files_of
@@ -37,9 +38,7 @@ def command(
         Path | None,
         typer.Option("--output", "-o", help="A .csv, .xlsx or .parquet file. Default: print CSV."),
     ] = None,
-    horizon: Annotated[
-        float | None, option("N", "Of a time to an event: the time by which to give the risk.")
-    ] = None,
+    horizon: HorizonOption = None,
     reasons: Annotated[
         int,
         option("N", "Name the N columns that most raise each row's risk.", min=0, max=MOST_REASONS),

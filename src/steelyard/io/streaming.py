@@ -19,24 +19,34 @@ _LONGEST_PLAIN = 10**15
 
 
 def stream_new(
-    source: Readable, options: ReadOptions, fields: Sequence[Field], typed: bool = False
+    source: Readable,
+    options: ReadOptions,
+    fields: Sequence[Field],
+    typed: bool = False,
+    with_outcomes: bool = False,
 ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
     """Each batch as it was typed, and the columns of it that `fields` name, as they read.
 
     With `typed`, the first of the pair has numbers and dates in place of their text, in the
-    model's columns and in any other of numbers that would print just as they were typed.
+    model's columns and in any other of numbers that would print just as they were typed. Rows
+    `with_outcomes` are read as for training: in every column, and without the blank ones.
     """
-    with open_source(source, options.knowing(fields), keep_blank_rows=True) as opened:
-        yield from NewData(opened, options, fields, typed).read(opened.batches())
+    with open_source(source, options.knowing(fields), keep_blank_rows=not with_outcomes) as opened:
+        yield from NewData(opened, options, fields, typed, with_outcomes).read(opened.batches())
 
 
 class NewData:
     """Reads batches as `stream_new` does. The first decides for all, and the decisions pickle."""
 
     def __init__(
-        self, opened: Source, options: ReadOptions, fields: Sequence[Field], typed: bool
+        self,
+        opened: Source,
+        options: ReadOptions,
+        fields: Sequence[Field],
+        typed: bool,
+        every_column: bool,
     ) -> None:
-        self._request = Request(options, fields, only_fields=True)
+        self._request = Request(options, fields, only_fields=not every_column)
         self._separator = opened.separator
         self._types = _types_to_keep(opened, fields) if typed else {}
         self._formats: Formats | None = None

@@ -186,7 +186,8 @@ class KnowledgeBase(RuleModel):
         kb = getattr(source, "knowledge_base_", getattr(source, "knowledge_base", source))
         if not isinstance(kb, KnowledgeBase):
             raise InputError(
-                f"A knowledge base, a fitted rule learner or a model file is needed, not {type(source).__name__}."
+                "A knowledge base, a fitted rule learner or a model file is needed, "
+                f"not this {type(source).__name__}."
             )
         return kb
 

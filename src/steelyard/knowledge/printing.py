@@ -156,8 +156,11 @@ def closing_lines(kb: RuleModel) -> list[str]:
         for field in kb.fields
         if field.label
     ]
-    edits = [f"Edited: {'; '.join(kb.recipe.edits)}."] if kb.recipe and kb.recipe.edits else []
-    return decision + missing_code_lines(kb) + labels + edits
+    return decision + missing_code_lines(kb) + labels + edit_lines(kb)
+
+
+def edit_lines(kb: RuleModel) -> list[str]:
+    return [f"Edited: {'; '.join(kb.recipe.edits)}."] if kb.recipe and kb.recipe.edits else []
 
 
 def missing_code_lines(kb: RuleModel) -> list[str]:

@@ -54,6 +54,7 @@ class Tally:
             edges = {
                 (v + (sign == ">"), ">=") for v, sign in cuts | {(knot, ">") for knot in knots}
             }
+            edges = {edge for edge in edges if edge[0] < len(field.levels)}
         else:  # a slope is the same on both sides of its knot, so a cut there will do
             edges = cuts | {(knot, ">") for knot in knots - {value for value, _ in cuts}}
         in_order = sorted(edges, key=lambda edge: (edge[0], edge[1] == ">"))

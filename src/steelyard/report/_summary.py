@@ -10,7 +10,7 @@ import numpy as np
 
 from steelyard.errors import counted
 from steelyard.knowledge.spelling import quote
-from steelyard.report import wording
+from steelyard.report import figures, wording
 from steelyard.study.results import Study
 from steelyard.tables import Dataset
 from steelyard.tables.copies import row_keys
@@ -33,14 +33,14 @@ def tiles(study: Study) -> list[dict[str, str]]:
     own = study.error.of()
     return [
         {
-            "name": wording.MEASURES[name][0],
+            "name": figures.MEASURES[name][0],
             "value": value,
             "limits": limits.rstrip(")"),
             "hint": hint,
         }
         for name, hint in _TILES.items()
         if name in own.index
-        for value, _, limits in [wording.format_figure(own, name).partition(" (")]
+        for value, _, limits in [figures.format_figure(own, name).partition(" (")]
     ]
 
 
@@ -82,7 +82,7 @@ def _describe_strongest(study: Study) -> str:
     order = np.argsort(-study.model.feature_importances_, kind="stable")[: min(3, len(kb.fields))]
     first, *next_ones = (quote(kb.inputs[at]) for at in order)
     return (
-        f"The rules on {first} move the risk most, then those on {wording.join_words(next_ones)}."
+        f"The rules on {first} move the risk most, then those on {figures.join_words(next_ones)}."
     )
 
 

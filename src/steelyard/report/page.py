@@ -10,7 +10,7 @@ import pandas as pd
 from steelyard import progress
 from steelyard.files import PathLike, check_outputs, write_text
 from steelyard.knowledge import KnowledgeBase, printing
-from steelyard.report import _summary, error, features, rules, wording
+from steelyard.report import _summary, error, features, figures, rules, wording
 from steelyard.report._form import form_model
 from steelyard.report._redaction import redacted_notices, shareable_levels
 from steelyard.report._svg import inline_plot
@@ -38,6 +38,7 @@ def render_report(study: Study, title: str | None = None, command: str | None = 
         study=study,
         kb=kb,
         wording=wording,
+        figures=figures,
         summary=_summary,
         legend=printing.legend(kb),
         colours={kb.class_names[k]: colour for k, colour in rules.drawn_classes(kb).items()},

@@ -4,34 +4,25 @@ from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from steelyard.errors import counted
 from steelyard.knowledge import Gap, KnowledgeBase, printing
-from steelyard.knowledge.factor_text import FactorTables, factor_tables, title_of
+from steelyard.knowledge.factor_text import FactorTables, factor_tables, format_counts, title_of
 from steelyard.knowledge.spelling import format_percent, quote
-from steelyard.study.assessment import MAJORITY, SINGLE, Assessment
+from steelyard.report.figures import (
+    Cells,
+    describe_decision,
+    describe_details,
+    figure_cells,
+    format_limits,
+    join_words,
+    risk_group_cells,
+    verdicts,
+)
+from steelyard.study.assessment import Assessment
 from steelyard.study.results import Study
+from steelyard.tables.outcomes import OutcomeKind
 
-Cells = list[list[str]]
-
-# Each measure's heading and format.
-MEASURES = {
-    "auc": ("AUC", ".3f"),
-    "log_loss": ("log loss", ".3f"),
-    "accuracy": ("accuracy", ".1%"),
-    "cost": ("cost per case", "z.3f"),
-    "sensitivity": ("sensitivity", ".1%"),
-    "specificity": ("specificity", ".1%"),
-    "calibration_slope": ("calibration slope", "z.2f"),
-    "calibration_ratio": ("observed / predicted events", ".2f"),
-}
-_COMPARED = ("auc", "log_loss", "accuracy", "cost")
-_VERDICTS = {
-    "better": "The rules beat {}.",
-    "unclear": "The rules do not clearly beat {}.",
-    "worse": "The rules do worse than {}.",
-}
 _MOST_CLASSES_NAMED = 8
 
 
@@ -43,19 +34,30 @@ def describe(study: Study, list_rules: bool = False) -> str:
         tables = study_factors(study)
         paragraphs, legend = tables.paragraphs, tables.legend
     else:
-        paragraphs, legend = [printing.align(rule_cells(study))], printing.legend(kb)
+        paragraphs, legend = (
+            [printing.align(rule_cells(study)), printing.align(printing.step_table(kb))],
+            printing.legend(kb),
+        )
     parts = [
         [printing.heading(kb), describe_cases(study)],
         *paragraphs,
-        [*legend, *describe_decision(kb), *describe_stability(study, by_factor)],
+        [
+            *legend,
+            *describe_decision(kb),
+            *describe_stability(study, by_factor),
+            *describe_proportionality(study),
+        ],
     ]
     if study.intervals is not None:
         cells = factor_interval_cells(study) if by_factor else interval_cells(study)
         parts += [[describe_intervals(study)], printing.align(cells, 1 + by_factor)]
     for assessment in study.assessments:
         parts.append([f"{describe_method(study, assessment)}, with 95% intervals"])
-        parts.append(printing.align(figure_cells(assessment)))
-        parts.append([*describe_details(study, assessment), *verdicts(assessment)])
+        parts.append(printing.align(figure_cells(assessment, kb)))
+        parts.append([*describe_details(assessment, kb), *verdicts(assessment, kb)])
+        parts.append(
+            printing.align(risk_group_cells(assessment, kb)) if assessment is study.error else []
+        )
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -69,6 +71,19 @@ def describe_cases(study: Study) -> str:
         size += f"{lead} {counted(n_cases, 'case')}" + " of equal weight" * (
             lead == ", worth" and not n_groups
         )
+    return f"Learned from {size}: {describe_outcomes(kb)}."
+
+
+def describe_outcomes(kb: KnowledgeBase) -> str:
+    """Of the rows that the weights were fitted to."""
+    totals, link = np.array(kb.counts), kb.link
+    if link.outcome is OutcomeKind.NUMBER:
+        return f"mean {format_counts(link, totals)[1] or 'withheld'}"
+    if link.outcome is OutcomeKind.COUNT:
+        return counted(round(totals[1]), "event")
+    if link.outcome is OutcomeKind.TIME:
+        event = f"{quote(kb.target)} = {quote(kb.class_names[1])}"
+        return f"{totals[1]:,.0f} with {event}, {totals[0]:,.0f} censored"
     largest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES_NAMED])
     names = printing.name_classes(kb, "with {target} = {name}")
     shares = [
@@ -76,16 +91,15 @@ def describe_cases(study: Study) -> str:
     ]
     if rest := len(totals) - len(largest):
         shares.append(counted(rest, "smaller class", "smaller classes"))
-    return f"Learned from {size}: {', '.join(shares)}."
+    return ", ".join(shares)
 
 
 def rule_cells(study: Study) -> Cells:
     """The printed rules, with the rows and events that each covers, and its stability."""
-    kb, table = study.knowledge_base, study.rules
-    columns = {"rows": [f"{n:,.0f}" for n in table["rows"]]}
-    if kb.link.ratio:
-        event = kb.class_names[kb.event]
-        columns["events"] = [f"{n:,.0f}" for n in table[f"rows_{event}"]]
+    kb = study.knowledge_base
+    counts = [format_counts(kb.link, own) for own in (kb.counts, *(r.counts for r in kb.rules))]
+    names = filter(None, ["rows", kb.link.observed_name])
+    columns = dict(zip(names, map(list, zip(*counts, strict=True)), strict=True))
     if study.times_found is not None and kb.rules:
         columns["stability"] = ["", *(f"{n}/{study.n_refits}" for n in study.times_found)]
     added = zip(*([name, *cells] for name, cells in columns.items()), strict=True)
@@ -99,42 +113,15 @@ def study_factors(study: Study) -> FactorTables:
 
 
 def describe_stability(study: Study, by_factor: bool = False) -> list[str]:
-    if not study.knowledge_base.rules:
-        return ["There are no rules: every case gets the base rule's probabilities."]
+    if not (kb := study.knowledge_base).rules:
+        predicted = "probabilities" if kb.link.outcome.has_levels else kb.link.noun
+        return [
+            f"There are no rules: every case gets the base rule's {predicted}."
+        ]
     if study.times_found is None:
         return []
     fits, what = counted(study.n_refits, "fit"), "factor" if by_factor else "rule"
     return [f"Stability: of {fits} on overlapping samples, how many found much the same {what}."]
-
-
-def decision_steps(kb: KnowledgeBase) -> list[tuple[float, str]]:
-    """For two classes, each action that is taken, with the risk above which it is."""
-    losses = kb.stakes
-    without, with_event = np.array(losses.matrix)[:, [1 - kb.event, kb.event]].T
-    slopes = with_event - without
-    with np.errstate(all="ignore"):
-        crossings = (without - without[:, None]) / (slopes[:, None] - slopes)
-    edges = np.unique(np.r_[0, crossings[(crossings > 0) & (crossings < 1)], 1].round(12))
-    chosen = (without + slopes * (edges[:-1, None] + edges[1:, None]) / 2).argmin(axis=1)
-    changes = np.flatnonzero(np.diff(chosen, prepend=-1))
-    return [(edges[n], quote(str(losses.actions[chosen[n]]))) for n in changes]
-
-
-def name_decision(kb: KnowledgeBase) -> str:
-    """The decision to which accuracy, cost, sensitivity and specificity belong."""
-    if not kb.link.ratio:
-        return "on the action of least cost" if kb.losses else "on the likeliest class"
-    (_, first), *steps = decision_steps(kb)
-    above = [f"{name} when the risk is above {_format_risk(risk)}" for risk, name in steps]
-    return join_words(above) if above else f"{first} at any risk"
-
-
-def _format_risk(risk: float) -> str:
-    return f"{risk:.1%}" if risk >= 0.01 else f"{100 * risk:.2g}%"
-
-
-def describe_decision(kb: KnowledgeBase) -> list[str]:
-    return [f"So decide {name_decision(kb)}."] if kb.losses and kb.link.ratio else []
 
 
 def describe_intervals(study: Study) -> str:
@@ -147,7 +134,7 @@ def interval_cells(study: Study) -> Cells:
     assert table is not None
     texts = [printing.BASE_RULE, *map(str, kb.rules)]
     lines = [["", *_interval_header(kb)]]
-    for row in table.itertuples():
+    for row in islice(table.itertuples(), bool(kb.link.steps), None):
         text = texts[row.position] if row.of == table["of"][0] else ""
         lines.append([text, *_describe_interval(kb, row, is_base=not row.position)])
     return lines
@@ -166,8 +153,8 @@ def factor_interval_cells(study: Study) -> Cells:
         has_gap = any(isinstance(kb.rules[at].conditions[0], Gap) for at in factor.positions)
         for line, after in zip_longest(factor.lines, factor.lines[1:]):
             value = line.ending if line.slopes else line.value
-            is_repeat = line.slopes and after.counts.sum() and np.array_equal(line.end, after.end)
-            is_told = line.counts.sum() and not np.array_equal(line.end, factor.lines[0].start)
+            is_repeat = line.slopes and after.cases and np.array_equal(line.end, after.end)
+            is_told = line.cases and not np.array_equal(line.end, factor.lines[0].start)
             is_average = factor.field and after is None and not has_gap
             for row in islice(rows, len(kb.link.scored)):
                 if is_told and not is_repeat and not is_average:
@@ -177,17 +164,18 @@ def factor_interval_cells(study: Study) -> Cells:
 
 
 def _interval_header(kb: KnowledgeBase) -> list[str]:
-    return ["weight (95% interval)", "odds ratio (95% interval)" if kb.link.ratio else "class", "p"]
+    ratio = [f"{kb.link.ratio} ratio (95% interval)"] * bool(kb.link.ratio)
+    return ["weight (95% interval)", *(ratio if kb.link.has_one_score else ["class"]), "p"]
 
 
 def _describe_interval(kb: KnowledgeBase, row: Any, is_base: bool = False) -> list[str]:
-    name = "" if kb.link.ratio else quote(row.of.removeprefix("weight_"))
+    name = "" if kb.link.has_one_score else quote(row.of.removeprefix("weight_"))
+    limits, n_middle = np.array([row.estimate, row.low, row.high]), len(_interval_header(kb)) - 2
     if np.isnan(row.estimate):
-        return ["these rows cannot tell", name, ""]
-    limits = np.array([row.estimate, row.low, row.high])
-    p_value = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
-    told = [name, ""] if is_base else [name or _format_ratios(limits), p_value]
-    return [_format_limits(limits, "+z.2f"), *told]
+        return ["these rows cannot tell", *[name] * n_middle, ""]
+    weight = format_limits(limits, f"+z,.{printing.fewest_decimals(kb.link, lambda _: 0.0)}f")
+    middle = [name or _format_ratios(limits) * (not is_base)] if n_middle else []
+    return [weight, *middle, _format_p(row.p_value) * (not is_base)]
 
 
 def _format_ratios(log_odds: np.ndarray) -> str:
@@ -206,68 +194,22 @@ def describe_method(study: Study, assessment: Assessment) -> str:
         "folds": f"Error by {folds} of the whole procedure{whole}",
         "split": f"Error of the whole procedure on one held-out split of {rows}{whole}",
         "test": f"Error on {rows} of the test table",
+        "later": f"Error on {rows} with {study.settings.get('later')}, which were held back",
         "held back": f"Error on {rows} that were held back{whole}",
     }[assessment.kind]
 
 
-def figure_cells(assessment: Assessment) -> Cells:
-    """A line for the rules and for each baseline."""
-    measures = [name for name in _COMPARED if name in assessment.of().index]
-    lines = [["", *(MEASURES[name][0] for name in measures)]]
-    for model in assessment.models:
-        label = f"{model} ({quote(str(assessment.best_column))})" if model == SINGLE else model
-        lines.append([label, *(format_figure(assessment.of(model), name) for name in measures)])
-    return lines
+def describe_proportionality(study: Study) -> list[str]:
+    if (table := study.proportionality) is None:
+        return []
+    p_value = _format_p(table["p_value"].iloc[-1])
+    changing = [f"that of {name} {trend}" for name, trend in table["trend"].items() if trend]
+    sign = "" if p_value.startswith("<") else "= "
+    lead = f"Proportional hazards, for all factors together: p {sign}{p_value}."
+    if changing:
+        return [lead, f"The hazard ratios are averages over time, and {join_words(changing)}."]
+    return [lead, "No one factor's hazard ratio clearly changes with time."]
 
 
-def decision_cells(assessment: Assessment) -> Cells:
-    """The tested cases, by what the rules decided and by their true class."""
-    table = assessment.decisions
-    lines = [
-        [f"rules say {action}", *(f"{n:,.0f}" for n in row)] for action, *row in table.itertuples()
-    ]
-    return [["", *(f"truly {name}" for name in table.columns)], *lines]
-
-
-def format_figure(figures: pd.DataFrame, measure: str) -> str:
-    if measure not in figures.index:
-        return ""
-    return _format_limits(figures.loc[measure].to_numpy(), MEASURES[measure][1])
-
-
-def _format_limits(limits: np.ndarray, style: str) -> str:
-    estimate, low, high = (format(value, style) for value in limits)
-    return estimate if np.isnan(limits).any() or low == high else f"{estimate} ({low} to {high})"
-
-
-def describe_details(study: Study, assessment: Assessment) -> list[str]:
-    """The rules' decisions and calibration."""
-    own, kb, lines = assessment.of(), study.knowledge_base, []
-    figures = "Accuracy and cost are those" if kb.losses else "Accuracy is that"
-    if kb.losses or kb.link.ratio:
-        lines.append(f"{figures} of deciding {name_decision(kb)}.")
-    for lead, measures in (
-        ("For that decision", ("sensitivity", "specificity")),
-        ("Calibration, where 1 is ideal", ("calibration_slope", "calibration_ratio")),
-    ):
-        known = [f"{MEASURES[m][0]} {format_figure(own, m)}" for m in measures if m in own.index]
-        if known:
-            lines.append(f"{lead}: {', '.join(known).removeprefix('calibration ')}.")
-    return lines
-
-
-def verdicts(assessment: Assessment) -> list[str]:
-    """A sentence for each outcome of the comparisons, the bad news first."""
-    found, lines = assessment.comparisons["verdict"], []
-    if found.get(MAJORITY, "better") != "better":
-        lines.append("Do not rely on these rules: they were not shown to beat guessing.")
-    for verdict in reversed(_VERDICTS):
-        if names := found.index[found == verdict].tolist():
-            phrases = [f"the {name}" if name in (MAJORITY, SINGLE) else name for name in names]
-            joined = join_words(phrases, "or" if verdict == "unclear" else "and")
-            lines.append(_VERDICTS[verdict].format(joined))
-    return lines
-
-
-def join_words(words: list[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def _format_p(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"

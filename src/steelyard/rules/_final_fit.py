@@ -18,7 +18,14 @@ from steelyard.rules._problem import GivenRule, make_penalties
 from steelyard.rules._shape import fit_with_shape
 from steelyard.rules._shares import known_shares
 from steelyard.rules._special import notify_absent_codes
-from steelyard.rules._sums import Conjunction, FinalBlock, Model, count_cases, find_top_score
+from steelyard.rules._sums import (
+    Conjunction,
+    FinalBlock,
+    Model,
+    Shares,
+    count_cases,
+    find_top_score,
+)
 from steelyard.rules._terms import TERM, holds_whole_numbers
 
 _TOLERANCE, _TOLERANCE_PER_ROW = 1e-6, 1e-10

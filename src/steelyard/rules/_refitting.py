@@ -149,7 +149,7 @@ def _find_multiplier(
     low, high = _MULTIPLIERS
     if not slope(low) > 0 > slope(high):
         raise InputError(
-            f"No multiplier from {low:g} to {high:g} suits these rows. Fit the weights again instead."
+            f"No multiplier from {low:g} to {high:g} suits these rows. Fit the weights again."
         )
     return float(brentq(slope, low, high, xtol=1e-4))
 

@@ -61,7 +61,7 @@ class Watchlist:
 
     @classmethod
     def of(cls, kb: KnowledgeBase) -> "Watchlist":
-        """A column that stands only in joint rules gets a line for each side of their conditions."""
+        """A column that is only in joint rules gets a line for each side of their conditions."""
         alone = dict.fromkeys(
             c for rule in kb.rules for c in rule.conditions if not own_conditions(kb, c.field)
         )
@@ -110,7 +110,7 @@ class Watchlist:
             yield rule, np.array([1 - before, before]), np.array([1 - held, held]).clip(0)
 
     def drift(self, sums: dict[str, Any], n_cases: float) -> tuple[pd.DataFrame, Shift | None]:
-        """By column, with the shares of its `unusual` and `unknown` values; and that of the risk."""
+        """By column, with its shares of `unusual` and `unknown` values; and that of the risk."""
         kb, shifts = self.kb, {}
         sizes, n_tests = (
             (float(kb.link.cases(kb.counts)) if kb.counts else 0.0, n_cases),

@@ -82,9 +82,11 @@ def evaluate(
     rows = find_roles(
         evaluator.kb.header, X, y, sample_weight, groups, exposure if time is None else time, by
     )
+    surveys = (
+        _survey_dask(evaluator, rows) if is_dask(X) else _survey_frame(evaluator, rows, n_jobs)
+    )
     evaluation = evaluator.finish(
-        _survey_dask(evaluator, rows) if is_dask(X) else _survey_frame(evaluator, rows, n_jobs),
-        rows.by,
+        surveys, None if by is None else str(getattr(rows.by, "name", None) or "group")
     )
     if report is not None:
         evaluation.write_report(report)
@@ -206,8 +208,8 @@ class Evaluator:
         )
         return sums | {"tested": _count_cases(data.weights, data.units) | {"tallies": tallies}}
 
-    def finish(self, surveys: Iterable[Sums], by: Any = None) -> Evaluation:
-        """`by` is the column that parted the rows."""
+    def finish(self, surveys: Iterable[Sums], by: str | None = None) -> Evaluation:
+        """`by` names the column that parted the rows."""
         total: Sums = {"groups": {}, "notices": deque()}
         for survey in surveys:
             total = add(total, survey)
@@ -231,7 +233,7 @@ class Evaluator:
         return replace(
             evaluation,
             notices=tuple(notices),
-            by=str(getattr(by, "name", None) or "group"),
+            by=by,
             groups=each,
         )
 

@@ -90,7 +90,7 @@ def with_roles(roles: Roles, outcome: Outcome) -> DaskTable:
 def sum_partitions(
     term: Callable[..., Any], X: Any, names: Sequence[str], roles: Sequence[Any]
 ) -> Any:
-    """The sum of `term(first row, frame, *roles)`. Only the named columns are read, if all are there."""
+    """The sum of `term(first row, frame, *roles)`, which needs only the named columns."""
     table = X if isinstance(X, dd.DataFrame) else dd.from_dask_array(X)
     starts, columns = np.r_[0, _count_ends(table)].tolist(), _lined_up(table, roles)
     is_named = names and set(names) <= set(table.columns)
@@ -118,7 +118,7 @@ def _count_ends(table: dd.DataFrame) -> np.ndarray:
 
 
 def _read_roles(table: dd.DataFrame, roles: Sequence[Any]) -> list[tuple[list[Any], Any]]:
-    """For each partition: its roles, with `...` for those that are read with it; and that reading."""
+    """Each partition's roles, with `...` for those that are read with it, and that reading."""
     readings = _read_together(table, *filter(is_dask, roles))
     return [
         ([... if is_dask(role) else role and role[number] for role in roles], reading)

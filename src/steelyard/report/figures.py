@@ -1,0 +1,233 @@
+"""Figures of error in words and tables of text, which studies and evaluations share."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.links import COVERAGE, Hazard
+from steelyard.knowledge.spelling import format_amount, format_number, format_percent, quote
+from steelyard.study.assessment import BOOSTING, PLAIN_BASELINES, SINGLE, Assessment
+from steelyard.tables.outcomes import OutcomeKind
+
+Cells = list[list[str]]
+
+
+class Measure(NamedTuple):
+    heading: str
+    style: str = ""  # none for an amount in the outcome's own units
+
+
+MEASURES = {
+    "auc": Measure("AUC", ".3f"),
+    "concordance": Measure("Harrell's C", ".3f"),
+    "log_loss": Measure("log loss", ".3f"),
+    "brier": Measure("Brier score", "#.3g"),
+    "ks": Measure("KS", ".3f"),
+    "gini": Measure("Gini", "z.3f"),
+    "accuracy": Measure("accuracy", ".1%"),
+    "cost": Measure("cost per case", "z.3f"),
+    "sensitivity": Measure("sensitivity", ".1%"),
+    "specificity": Measure("specificity", ".1%"),
+    "calibration_slope": Measure("calibration slope", "z.2f"),
+    "calibration_ratio": Measure("observed / predicted events", ".2f"),
+    "rps": Measure("ranked probability score", ".4f"),
+    "rps_skill": Measure("ranked probability skill", "z.3f"),
+    "r_squared": Measure("R squared", "z.3f"),
+    "mae": Measure("mean absolute error"),
+    "rmse": Measure("root mean squared error"),
+    "bias": Measure("predicted less observed"),
+    "coverage": Measure(f"coverage of the {COVERAGE:.0%} interval", ".1%"),
+    "deviance": Measure("mean deviance", ".3f"),
+    "deviance_explained": Measure("deviance explained", "z.3f"),
+}
+# Those in which models stand side by side, the most telling first.
+COMPARED = {
+    OutcomeKind.CLASSES: ("auc", "log_loss", "accuracy", "cost"),
+    OutcomeKind.ORDERED: ("rps", "auc", "accuracy", "cost"),
+    OutcomeKind.NUMBER: ("r_squared", "mae", "rmse"),
+    OutcomeKind.COUNT: ("deviance_explained", "mae"),
+    OutcomeKind.TIME: ("concordance", "auc", "brier"),
+}
+_DETAILS = (
+    ("For that decision", ("sensitivity", "specificity")),
+    ("Calibration, where 1 is ideal", ("calibration_slope", "calibration_ratio")),
+    ("Also", ("brier", "ks", "gini", "rps_skill", "coverage", "bias")),
+)
+_VERDICTS = {
+    "better": "The rules beat {}.",
+    "unclear": "The rules do not clearly beat {}.",
+    "worse": "The rules do worse than {}.",
+}
+_THRESHOLDS_SHOWN = (
+    0.0001,
+    0.0002,
+    0.0005,
+    0.001,
+    0.002,
+    0.005,
+    0.01,
+    0.02,
+    0.05,
+    0.1,
+    0.15,
+    *(n / 10 for n in range(2, 10)),
+)
+
+
+def decision_steps(kb: KnowledgeBase) -> list[tuple[float, str]]:
+    """For two classes, each action that is taken, with the risk above which it is."""
+    losses = kb.stakes
+    without, with_event = np.array(losses.matrix)[:, [1 - kb.event, kb.event]].T
+    slopes = with_event - without
+    with np.errstate(all="ignore"):
+        crossings = (without - without[:, None]) / (slopes[:, None] - slopes)
+    edges = np.unique(np.r_[0, crossings[(crossings > 0) & (crossings < 1)], 1].round(12))
+    chosen = (without + slopes * (edges[:-1, None] + edges[1:, None]) / 2).argmin(axis=1)
+    changes = np.flatnonzero(np.diff(chosen, prepend=-1))
+    return [(edges[n], quote(str(losses.actions[chosen[n]]))) for n in changes]
+
+
+def decides_by_risk(kb: KnowledgeBase) -> bool:
+    return kb.link.outcome is OutcomeKind.CLASSES and kb.link.has_event
+
+
+def name_decision(kb: KnowledgeBase) -> str:
+    """The decision to which accuracy, cost, sensitivity and specificity belong."""
+    if not decides_by_risk(kb):
+        likeliest = "level" if kb.link.outcome is OutcomeKind.ORDERED else "class"
+        return "on the action of least cost" if kb.losses else f"on the likeliest {likeliest}"
+    (_, first), *steps = decision_steps(kb)
+    above = [f"{name} when the risk is above {format_risk(risk)}" for risk, name in steps]
+    return join_words(above) if above else f"{first} at any risk"
+
+
+def format_risk(risk: float) -> str:
+    return f"{risk:.1%}" if risk >= 0.01 else f"{100 * risk:.2g}%"
+
+
+def describe_decision(kb: KnowledgeBase) -> list[str]:
+    return [f"So decide {name_decision(kb)}."] if kb.losses and decides_by_risk(kb) else []
+
+
+def name_horizon(link: Hazard) -> str:
+    return f"{quote(link.time)} = {format_number(link.horizon)}"
+
+
+def figure_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
+    """A line for the rules and for each other model."""
+    measures = [name for name in COMPARED[kb.link.outcome] if name in assessment.of().index]
+    lines = [["", *(MEASURES[name].heading for name in measures)]]
+    for model in assessment.models:
+        label = f"{model} ({quote(str(assessment.best_column))})" if model == SINGLE else model
+        lines.append([label, *(format_figure(assessment.of(model), name) for name in measures)])
+    return lines
+
+
+def decision_cells(assessment: Assessment) -> Cells:
+    """The tested cases, by what the rules decided and by their true class."""
+    if (table := assessment.decisions) is None:
+        return []
+    lines = [
+        [f"rules say {action}", *(f"{n:,.0f}" for n in row)] for action, *row in table.itertuples()
+    ]
+    return [["", *(f"truly {name}" for name in table.columns)], *lines]
+
+
+def threshold_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
+    """At round risks that flag some cases but not all, with the net benefit beside treating all."""
+    if (table := assessment.thresholds) is None or (curve := assessment.decision_curve) is None:
+        return []
+    shown = table[table.index.isin(_THRESHOLDS_SHOWN) & table["flagged"].between(1e-9, 1 - 1e-9)]
+    shown = shown[(shown["flagged"] < 0.99) | (shown["flagged"].shift(-1, fill_value=0) < 0.99)]
+    lines = [
+        [
+            f"{100 * threshold:.2g}%",
+            *("" if np.isnan(share) else f"{share:z.1%}" for share in shares),
+            *(f"{value:z#.3g}" for value in (cost, *curve.loc[threshold, ["rules", "treat all"]])),
+        ]
+        for threshold, *shares, cost in shown.itertuples()
+    ]
+    header = [
+        "risk from",
+        "flagged",
+        "sensitivity",
+        "specificity",
+        "PPV",
+        "NPV",
+        "cost" if kb.losses else "errors",
+    ]
+    return [[*header, "net benefit", "treating all"], *lines] if lines else []
+
+
+def risk_group_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
+    """Kaplan-Meier's risk in each group at a few round times, with the numbers still at risk."""
+    if (table := assessment.risk_groups) is None or not isinstance(kb.link, Hazard):
+        return []
+    marks = table[table["is_mark"]]
+    lines = [
+        [f"risk (at risk) by {quote(kb.link.time)}", *map(format_number, marks["time"].unique())]
+    ]
+    for name, own in marks.groupby("group", sort=False):
+        risks = (
+            "" if np.isnan(risk) else f"{risk:.0%} " if risk == 0 else f"{format_percent(risk)} "
+            for risk in own["risk"]
+        )
+        lines.append(
+            [str(name), *(f"{r}({n:,.0f})" for r, n in zip(risks, own["at_risk"], strict=True))]
+        )
+    return lines
+
+
+def format_figure(figures: pd.DataFrame, measure: str) -> str:
+    if measure not in figures.index:
+        return ""
+    return format_limits(figures.loc[measure].to_numpy(), MEASURES[measure].style)
+
+
+def format_limits(limits: np.ndarray, style: str = "") -> str:
+    scale = float(np.nanmax(np.abs(limits)))
+    estimate, low, high = (format(v, style) if style else format_amount(v, scale) for v in limits)
+    return estimate if np.isnan(limits).any() or low == high else f"{estimate} ({low} to {high})"
+
+
+def describe_details(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
+    """The rules' decisions, calibration and further figures."""
+    own, lines = assessment.of(), []
+    figures = "Accuracy and cost are those" if kb.losses else "Accuracy is that"
+    if kb.losses or decides_by_risk(kb):
+        lines.append(f"{figures} of deciding {name_decision(kb)}.")
+    if isinstance(kb.link, Hazard) and "brier" in own.index:
+        lines.append(
+            f"All but Harrell's C judge the risk by {name_horizon(kb.link)}, "
+ "and allow for censoring."
+        )
+    for lead, measures in _DETAILS:
+        shown = [m for m in measures if m in own.index and m not in COMPARED[kb.link.outcome]]
+        if known := [f"{MEASURES[m].heading} {format_figure(own, m)}" for m in shown]:
+            lines.append(f"{lead}: {', '.join(known).removeprefix('calibration ')}.")
+    return lines
+
+
+def deciding_measure(assessment: Assessment) -> str:
+    """The heading of the figure on which the verdicts rest."""
+    return MEASURES[assessment.comparisons.columns[3].removesuffix("_gain")].heading
+
+
+def verdicts(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
+    """A sentence for each outcome of the comparisons, the bad news first."""
+    found, lines = assessment.comparisons["verdict"], []
+    same_for_all, linear = PLAIN_BASELINES[kb.link.outcome]
+    if found.get(same_for_all, "better") != "better":
+        lines.append("Do not rely on these rules: they were not shown to beat guessing.")
+    for verdict in reversed(_VERDICTS):
+        if names := found.index[found == verdict].tolist():
+            phrases = [name if name in (linear, BOOSTING) else f"the {name}" for name in names]
+            joined = join_words(phrases, "or" if verdict == "unclear" else "and")
+            lines.append(_VERDICTS[verdict].format(joined))
+    return lines
+
+
+def join_words(words: list[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
