@@ -7,8 +7,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.study import as_rows
-from steelyard.study.assessment import LOGISTIC
 from steelyard.study import baselines
+from steelyard.study.assessment import LOGISTIC
 from steelyard.tables import make_table
 from steelyard.tables.roles import Roles
 

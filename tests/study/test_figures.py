@@ -12,9 +12,9 @@ from steelyard.engine.rows import add
 from steelyard.knowledge.decisions import make_losses
 from steelyard.report.figures import name_decision
 from steelyard.study import metrics
-from steelyard.tables.outcomes import Observed
 from steelyard.study._tally import N_BATCHES, tally_rows
 from steelyard.study.assessment import RULES, Scores, assess
+from steelyard.tables.outcomes import Observed
 
 
 def predictions(n_rows, n_classes=2, seed=0):
@@ -26,7 +26,9 @@ def predictions(n_rows, n_classes=2, seed=0):
 
 def scores_of(y, probabilities, kb, weights=None):
     weights = np.ones(len(y)) if weights is None else weights
-    return Scores.of(tally_rows(Observed(y), probabilities, weights, np.arange(len(y)) % N_BATCHES, kb))
+    return Scores.of(
+        tally_rows(Observed(y), probabilities, weights, np.arange(len(y)) % N_BATCHES, kb)
+    )
 
 
 def assessed(y, probabilities, weights=None, rival=None, **settings):
@@ -107,7 +109,10 @@ def test_variation_between_fits_widens_figures_and_gains():
 def test_sums_over_blocks_give_the_exact_figures(n_classes, seed):
     y, p, w = predictions(400, n_classes, seed)
     kb, batches = KnowledgeBase(tuple(range(n_classes)), (0,) * n_classes), np.arange(400) % 64
-    parts = [tally_rows(Observed(y[s]), p[s], w[s], batches[s], kb) for s in (slice(150), slice(150, 400))]
+    parts = [
+        tally_rows(Observed(y[s]), p[s], w[s], batches[s], kb)
+        for s in (slice(150), slice(150, 400))
+    ]
     own = assess([{RULES: Scores.of(add(*parts))}], kb, "test", 1, 400).of()["estimate"]
     assert own["auc"] == pytest.approx(metrics.auc(y, p, w), abs=3e-4)
     assert own["log_loss"] == pytest.approx(metrics.log_loss(y, p, w))

@@ -157,7 +157,7 @@ def test_few_groups_give_wide_intervals(patients):
         (lambda t: {"cv": 1}, "from 2 to 1,000"),
         (lambda t: {"cv": 10**9}, "from 2 to 1,000"),
         (lambda t: {"resamples": 10**9}, "from 0 to 1,000"),
-        (lambda t: {"model": "kex"}, "RuleClassifier or a KexClassifier"),
+        (lambda t: {"model": "kex"}, "one of Steelyard's rule learners"),
         (lambda t: {"report": "no/such/folder.html"}, "does not exist"),
     ],
 )

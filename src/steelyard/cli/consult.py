@@ -4,8 +4,8 @@ import sys
 from typing import Annotated
 
 import typer
-from steelyard.cli._options import HorizonOption
 
+from steelyard.cli._options import HorizonOption
 from steelyard.cli._terminal import printable, say, show
 from steelyard.consult import Consultation, wording
 from steelyard.consult.replies import Control, read_reply, unseen_level

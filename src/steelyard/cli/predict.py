@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import typer
-from steelyard.cli._options import HorizonOption
 
 from steelyard.cli._dask import SchedulerOption, Scored, score_on_cluster
 from steelyard.cli._inputs import DataArgument, Reading, files_of
-from steelyard.cli._options import option, with_option_groups
+from steelyard.cli._options import HorizonOption, option, with_option_groups
 from steelyard.errors import InputError, notify, summing_notices
 from steelyard.files import check_outputs
 from steelyard.io.streaming import stream_new

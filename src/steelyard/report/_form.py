@@ -11,9 +11,9 @@ from steelyard.knowledge.factor_text import REFERENCE, decimals_for, title_of
 from steelyard.knowledge.factors import Factor, reference_scores
 from steelyard.knowledge.links import COVERAGE
 from steelyard.knowledge.tallies import place
-from steelyard.report import wording
+from steelyard.report import figures
 from steelyard.tables import Field, Kind
-from steelyard.tables.notation import _SAME_UNITS
+from steelyard.tables.notation import SAME_UNITS
 from steelyard.tables.outcomes import OutcomeKind
 
 _DATE_PATTERNS = {"dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY"}
@@ -37,7 +37,7 @@ def form_model(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> dict
         ],
         "decision": _describe_decision(kb) if kb.link.outcome.has_levels else None,
         "decimals": decimals_for(kb, factors) if factors else decimals,
-        "sameUnits": _SAME_UNITS,
+        "sameUnits": SAME_UNITS,
         "fields": fields,
         "start": {
             "text": REFERENCE if factors else printing.BASE_RULE,
@@ -72,7 +72,7 @@ def _describe_link(kb: KnowledgeBase) -> dict[str, Any]:
 
 def _describe_decision(kb: KnowledgeBase) -> dict[str, Any]:
     is_by_risk = kb.link.has_event
-    basis = wording.name_decision(kb) if is_by_risk else "on the action of least expected loss"
+    basis = figures.name_decision(kb) if is_by_risk else "on the action of least expected loss"
     return {
         "title": "Decision" if kb.losses else "Likeliest",
         "basis": f"The model decides {basis}." if kb.losses else "",

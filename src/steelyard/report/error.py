@@ -22,6 +22,8 @@ _LOOKS: dict[str, dict[str, Any]] = {
 def plot_roc(study: Study, ax: Axes | None = None) -> Axes:
     """The rules beside the baselines or, with many classes, each class against the rest."""
     roc, kb = _error_of(study).roc, study.knowledge_base
+    if roc is None:
+        raise InputError("A number or a count has no ROC curve.")
     ax = _square(ax, 1.0, "False alarms (1 − specificity)", "Cases found (sensitivity)")
     by, looks = "model", _LOOKS
     if not kb.link.ratio:

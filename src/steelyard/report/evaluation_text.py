@@ -15,7 +15,6 @@ from steelyard.report.figures import (
     join_words,
 )
 from steelyard.study.evaluation import Evaluation
-from steelyard.tables.outcomes import OutcomeKind
 
 
 def describe(evaluation: Evaluation) -> str:
@@ -133,7 +132,7 @@ def group_cells(evaluation: Evaluation) -> Cells:
     if not evaluation.groups:
         return []
     outcome = evaluation.knowledge_base.link.outcome
-    calibration = "bias" if outcome is OutcomeKind.NUMBER else "calibration_ratio"
+    calibration = "bias" if "bias" in evaluation.figures.index else "calibration_ratio"
     measures = [m for m in (*COMPARED[outcome][:2], calibration) if m in evaluation.figures.index]
     verdict = ["against the other"] * (evaluation.comparison is not None)
     lines = [

@@ -201,7 +201,7 @@ def describe_details(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
     if isinstance(kb.link, Hazard) and "brier" in own.index:
         lines.append(
             f"All but Harrell's C judge the risk by {name_horizon(kb.link)}, "
- "and allow for censoring."
+            "and allow for censoring."
         )
     for lead, measures in _DETAILS:
         shown = [m for m in measures if m in own.index and m not in COMPARED[kb.link.outcome]]

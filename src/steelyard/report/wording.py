@@ -115,9 +115,7 @@ def study_factors(study: Study) -> FactorTables:
 def describe_stability(study: Study, by_factor: bool = False) -> list[str]:
     if not (kb := study.knowledge_base).rules:
         predicted = "probabilities" if kb.link.outcome.has_levels else kb.link.noun
-        return [
-            f"There are no rules: every case gets the base rule's {predicted}."
-        ]
+        return [f"There are no rules: every case gets the base rule's {predicted}."]
     if study.times_found is None:
         return []
     fits, what = counted(study.n_refits, "fit"), "factor" if by_factor else "rule"

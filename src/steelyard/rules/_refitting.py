@@ -85,7 +85,7 @@ def refit_rules(
         *(f"removed {text}" for text in sorted(before - after)),
         *(f"added {text}" for text in sorted(after - before)),
     )
-    changes = {
+    changes: Any = {
         "ridge": ridge,
         "fixed": made.fixed,
         "special": made.special,

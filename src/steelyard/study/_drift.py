@@ -111,7 +111,7 @@ class Watchlist:
 
     def drift(self, sums: dict[str, Any], n_cases: float) -> tuple[pd.DataFrame, Shift | None]:
         """By column, with its shares of `unusual` and `unknown` values; and that of the risk."""
-        kb, shifts = self.kb, {}
+        kb, shifts = self.kb, dict[str, Shift]()
         sizes, n_tests = (
             (float(kb.link.cases(kb.counts)) if kb.counts else 0.0, n_cases),
             len(kb.fields) + 1,
@@ -129,8 +129,9 @@ class Watchlist:
         )
         doubts = [sums["doubts"].get(name, np.zeros(2)) / sums["rows"] for name in names]
         table[["unusual", "unknown"]] = np.reshape(doubts, (-1, 2))
-        bands = kb.score_bands
-        return table, bands and find_shift(np.array(bands.shares), sums["bands"], sizes, n_tests)
+        if (bands := kb.score_bands) is None:
+            return table, None
+        return table, find_shift(np.array(bands.shares), sums["bands"], sizes, n_tests)
 
     def cohorts(self, sums: dict[str, Any]) -> pd.DataFrame:
         """Each line's share of the cases, and what was observed there, in training and now."""

@@ -96,11 +96,12 @@ def _ordered_terms(
     is_above = rows.y[:, None] > np.arange(chances.shape[1] - 1)
     errors = np.square(chances_above(chances) - is_above).mean(axis=1)
     cuts = {f"above {cut}": own for cut, own in enumerate(is_above.T)}
-    return {"rps": errors, **_decision_terms(rows.y, chances, chosen, kb), **cuts}
+    bias = kb.link.headline(chances) - (rows.y + 1)
+    return {"rps": errors, "bias": bias, **_decision_terms(rows.y, chances, chosen, kb), **cuts}
 
 
 def _ordered_figures(sums: Terms) -> Terms:
-    figures = _means(sums, "rps", "log_loss", "accuracy", "cost")
+    figures = _means(sums, "rps", "log_loss", "accuracy", "cost", "bias")
     shares = np.array(
         [*_means(sums, *(name for name in sums if name.startswith("above"))).values()]
     )

@@ -8,7 +8,7 @@ from steelyard.study._jackknife import t_quantile
 from steelyard.tables.outcomes import Observed
 
 
-class Curve(NamedTuple):
+class KaplanMeierCurve(NamedTuple):
     """At some times. The risks are NaN once nobody is followed any longer."""
 
     risk: np.ndarray
@@ -24,7 +24,7 @@ def _steps(rows: Observed, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     return times, places, leaving[::-1].cumsum()[::-1], events, leaving - events
 
 
-def kaplan_meier(rows: Observed, weights: np.ndarray, at: Any) -> Curve:
+def kaplan_meier(rows: Observed, weights: np.ndarray, at: Any) -> KaplanMeierCurve:
     """The 95% limits are Greenwood's, on the scale of log(-log(survival))."""
     times, _, at_risk, events, _ = _steps(rows, weights)
     passed = times.searchsorted(at, "right")
@@ -41,7 +41,7 @@ def kaplan_meier(rows: Observed, weights: np.ndarray, at: Any) -> Curve:
     followed = np.r_[at_risk, 0.0][times.searchsorted(at)]
     is_known = (followed > 0) | np.isinf(hazard)
     risk, low, high = (np.where(is_known, -np.expm1(-own), np.nan) for own in (hazard, low, high))
-    return Curve(risk, low, high, followed)
+    return KaplanMeierCurve(risk, low, high, followed)
 
 
 def at_horizon(

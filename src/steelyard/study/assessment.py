@@ -128,7 +128,7 @@ def assess(
     tallies = {name: _mean([r[name].tally for r in repeats]) for name in repeats[0]}
     own = tallies[RULES]
     # Batches without rows would pass for replicates that agree.
-    filled = (cases := own.sums.get("rows", own.sums["cases"])) > 0
+    filled = (cases := own.sums["rows" if "rows" in own.sums else "cases"]) > 0
     replicates = {
         name: _stacked([_replicates(r[name], filled, kb, name == RULES or fine) for r in repeats])
         for name in tallies
@@ -210,7 +210,7 @@ def _replicates(scores: Scores, filled: np.ndarray, kb: KnowledgeBase, in_full: 
     if not tally.curves.any():
         return figures
     figures = {"auc": _aucs(scores, filled), **figures}
-    if in_full:
+    if in_full and kb.link.outcome is not OutcomeKind.ORDERED:  # whose cuts alone would give 1
         figures["calibration_slope"] = calibration.slope_replicates(tally.histograms[filled])
     if in_full and kb.link.has_event:
         coarse = _widest_gaps(leave_out(tally.histograms[filled]))

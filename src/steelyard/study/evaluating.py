@@ -266,7 +266,8 @@ class Evaluator:
 
     def _review(self, sums: Sums, evaluation: Evaluation) -> None:
         for field in self.kb.fields:
-            notify_doubts(field, *map(int, sums["doubts"].get(field.name, (0, 0))), sums["rows"])
+            n_unusual, n_unknown = map(int, sums["doubts"].get(field.name, (0, 0)))
+            notify_doubts(field, n_unusual, n_unknown, sums["rows"])
         if (error := evaluation.error) is None:
             notify("no_outcomes", columns=[self.kb.target])
         elif isinstance(link := self.kb.link, Hazard) and "brier" not in error.of().index:
@@ -279,7 +280,7 @@ class Evaluator:
             error
             and is_as_many
             and shares.size
-            and np.allclose(*shares, atol=0.1 / evaluation.n_cases)
+            and np.ptp(shares, axis=0).max() < 0.1 / evaluation.n_cases
         ):
             notify("training_rows")
 

@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 from steelyard.errors import InputError
 
-_SAME_UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "rub": "₽", "руб": "₽", "р": "₽"}
-_SAME_UNITS |= {"кг": "kg", "г": "g", "м": "m", "см": "cm", "мм": "mm", "лет": "year"}
+SAME_UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "rub": "₽", "руб": "₽", "р": "₽"}
+SAME_UNITS |= {"кг": "kg", "г": "g", "м": "m", "см": "cm", "мм": "mm", "лет": "year"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def unit_key(unit: str) -> str:
     """One form for "day" and "days", "ml" and "mL", or "€" and "EUR"."""
     key = normalize("NFKC", unit).casefold().removesuffix(".").replace("μ", "u")
     key = key.removesuffix("s") if len(key) > 2 else key
-    return _SAME_UNITS.get(key, key)
+    return SAME_UNITS.get(key, key)
 
 
 def check_notation(name: str, new: Notation, trained: Notation) -> None:
