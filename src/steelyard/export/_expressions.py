@@ -13,6 +13,7 @@ from steelyard.export._portable import (
     level_degrees,
     named_levels,
     split_by_share,
+    unseen_mark,
 )
 from steelyard.knowledge import Condition, Gap, Graded, Interval, Levels, Rule
 from steelyard.knowledge.spelling import format_number
@@ -82,9 +83,9 @@ def _if_known(name: str, expression: Element) -> Element:
     return apply("if", apply("isNotMissing", reference(name)), expression)
 
 
-def level(name: str, plain: str, match: LevelMatch) -> Element:
+def level(field: Field, plain: str, match: LevelMatch) -> Element:
     """The cell's level, the mark of an unseen one, or a missing value for blank text."""
-    unseen = match.unseen
+    name, unseen = field.name, unseen_mark(field)
     found = lookup(plain, match.respelt, "string", defaultValue=unseen) if match.respelt else unseen
     respelt = apply("if", apply("matches", reference(plain), "."), found)
     if match.labelled:
@@ -128,7 +129,7 @@ def days(parts: Iterable[str]) -> Element:
     return _if_known(names[0], apply("/", apply("sum", *terms, second), 86_400))
 
 
-def degree(rule: Rule, values: Mapping[str, str], matches: Mapping[Field, LevelMatch]) -> Element:
+def degree(rule: Rule, values: Mapping[str, str]) -> Element:
     """From 0 to 1. `values` names the field that holds each column's value, once it is read."""
     whole, partial = split_by_share(rule)
     factors = [_holds(whole, values)] if whole else []
@@ -136,7 +137,7 @@ def degree(rule: Rule, values: Mapping[str, str], matches: Mapping[Field, LevelM
         name = values[condition.field.name]
         unknown = apply("isMissing", reference(name))
         if compares_levels(condition):
-            unknown = apply("or", unknown, _among(name, [matches[condition.field].unseen]))
+            unknown = apply("or", unknown, _among(name, [unseen_mark(condition.field)]))
         factors.append(apply("if", unknown, share, _holds([condition], values)))
     return _joined("product", factors)
 
@@ -145,7 +146,7 @@ def caution(field: Field, name: str, match: LevelMatch | None, may_be_missing: b
     """A comma and the column's name if its value, in the field `name`, is in doubt."""
     faults = [] if may_be_missing else [apply("isMissing", reference(name))]
     if match and match.is_whole:
-        faults.append(_among(name, [match.unseen]))
+        faults.append(_among(name, [unseen_mark(field)]))
     elif field.usual:
         low, high = field.usual
         faults += [_compare(name, "<", low), _compare(name, ">", high)]

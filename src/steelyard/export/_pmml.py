@@ -12,14 +12,7 @@ import numpy as np
 from steelyard.errors import InputError
 from steelyard.export import _expressions
 from steelyard.export._expressions import apply, constant, element, reference
-from steelyard.export._portable import (
-    CERTAIN_HAZARD,
-    level_matches,
-    link_notes,
-    scale_notes,
-    shifts,
-    unlike,
-)
+from steelyard.export._portable import CERTAIN_HAZARD, header_notes, level_matches, shifts, unlike
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing
 from steelyard.knowledge.links import CumulativeLogit, Hazard, Identity, Link, Log, Softmax
@@ -87,7 +80,7 @@ class _Document:
         types = _typed("string" if classes else "double")
         target = element("DataField", *classes, name=self._target, **types)
         columns = [target, *map(_input, kb.fields)]
-        notes = (_expressions.with_text("Annotation", n) for n in link_notes(kb) + scale_notes(kb))
+        notes = (_expressions.with_text("Annotation", n) for n in header_notes(kb))
         return element(
             "PMML",
             element("Header", program, *notes, description=heading(kb)),
@@ -142,13 +135,14 @@ class _Document:
             return self._derive(f"days({name})", "double", _expressions.days(parts))
         match = self._matches[field]
         plain = self._derive(f"plain({name})", "string", _expressions.plain_text(name, match))
-        level = _expressions.level(name, plain, match)
+        level = _expressions.level(field, plain, match)
         return self._derive(f"level({name})", "string", level)
 
     def _tables(self) -> Iterator[Element]:
         kb, weights = self._kb, self._kb.link.weights(self._kb.scores)
-        degrees = ((r, _expressions.degree(r, self._values, self._matches)) for r in kb.rules)
-        terms = [self._derive(str(rule), "double", degree) for rule, degree in degrees]
+        terms = [
+            self._derive(str(r), "double", _expressions.degree(r, self._values)) for r in kb.rules
+        ]
         if self._has_classes and terms and np.abs(weights).sum(axis=0).max() > _LARGEST_SAFE_SCORE:
             # Taking the highest score from each changes no probability, and prevents overflow.
             scores = (_weighted_sum(terms, column[1:], column[0]) for column in weights.T)

@@ -55,11 +55,12 @@ def scale_notes(kb: RuleModel) -> list[str]:
     return [f"{quote(f.name)}: {note}." for f in kb.fields if (note := scale_note(f))]
 
 
-def link_notes(kb: RuleModel) -> list[str]:
-    """What `prediction` is, where the heading does not say."""
+def header_notes(kb: RuleModel) -> list[str]:
+    """What an export's comments say beyond its heading."""
     if not isinstance(link := kb.link, Hazard):
-        return []
-    return [f"The prediction is the risk by {quote(link.time)} = {format_number(link.horizon)}."]
+        return scale_notes(kb)
+    horizon = f"{quote(link.time)} = {format_number(link.horizon)}"
+    return [f"The prediction is the risk by {horizon}.", *scale_notes(kb)]
 
 
 def shifts(link: Link) -> dict[str, float]:
@@ -74,19 +75,22 @@ def unlike(name: str, taken: Container[str]) -> str:
     return name
 
 
+def unseen_mark(field: Field) -> str:
+    return unlike("(other)", field.with_missing_levels.level_codes)
+
+
 @dataclass(frozen=True)
 class LevelMatch:
     """How to find a text's level with no more than lower-casing and trimming.
 
     A text in `exact` stands as it is, and a code in `labelled` for its level. Any other is made
-    plain and looked up in `respelt`. If it is not there, it becomes `unseen`. Unless the match
-    `is_whole`, so do the levels that it leaves out.
+    plain and looked up in `respelt`. If it is not there, it becomes the `unseen_mark`. Unless the
+    match `is_whole`, so do the levels that it leaves out.
     """
 
     exact: tuple[str, ...]
     labelled: dict[str, str]
     respelt: dict[str, str]
-    unseen: str
     is_whole: bool
 
     @property
@@ -116,7 +120,6 @@ def _match(field: Field, needed: set[str]) -> LevelMatch:
         tuple(listed),
         {code: level for code, level in labelled_levels(field).items() if level in listed},
         {form: level for form, level in respelt.items() if level in listed},
-        unlike("(other)", full.level_codes),
         is_whole=len(listed) == len(full.level_codes),
     )
 

@@ -5,11 +5,10 @@ from importlib.resources import files
 
 from steelyard.export._portable import (
     compares_levels,
+    header_notes,
     labelled_levels,
     level_degrees,
-    link_notes,
     named_levels,
-    scale_notes,
     shifts,
     split_by_share,
 )
@@ -85,7 +84,7 @@ def to_python(kb: KnowledgeBase) -> str:
     constants, functions = _last_step(kb)
     return _MODULE.format(
         runtime=source.split('"""', 2)[2].lstrip(),
-        heading="\n# ".join([heading(kb), *link_notes(kb), *scale_notes(kb)]),
+        heading="\n# ".join([heading(kb), *header_notes(kb)]),
         usual={f.name: tuple(map(float, f.usual)) for f in kb.fields if f.usual},
         judged=sorted(columns_judged_missing(kb.rules)),
         constants="".join(f"{name} = {value!r}\n" for name, value in constants.items()),

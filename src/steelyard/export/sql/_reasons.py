@@ -3,7 +3,7 @@
 from itertools import zip_longest
 
 from steelyard.export.sql._dialects import Dialect, Step, grouped
-from steelyard.export.sql._terms import Matches, weighted_sum
+from steelyard.export.sql._terms import weighted_sum
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.reasons import Reasons
 
@@ -11,7 +11,7 @@ _NONE = "CAST(NULL AS TEXT)"
 
 
 def reason_steps(
-    kb: RuleModel, names: list[str], matches: Matches, sql: Dialect
+    kb: RuleModel, names: list[str], sql: Dialect
 ) -> tuple[dict[str, str], list[Step]]:
     """Sums over the cells, by name, and the steps from those to a column for each of `names`."""
     reasons, n_columns = Reasons(kb), len(kb.fields)
@@ -22,7 +22,7 @@ def reason_steps(
         for k, mean in enumerate(means.tolist()):
             rules = ((kb.rules[at], float(reasons.weights[at, k])) for at in own)
             by_score[f"score{k + 1}"] = name = f"rise{column + 1}_{k + 1}"
-            rises[name] = weighted_sum(-mean, "Less the training mean", rules, matches, sql)
+            rises[name] = weighted_sum(-mean, "Less the training mean", rules, sql)
         rise = _of_highest(by_score, sql)
         keys[f"key{column + 1}"] = f"floor({rise} + 0.5) * {n_columns} + {n_columns - 1 - column}"
     steps = [Step("step_keys", [f"{key} AS {name}" for name, key in keys.items()])]

@@ -3,29 +3,24 @@
 from collections.abc import Iterable, Sequence
 
 from steelyard.export._portable import (
-    LevelMatch,
     compares_levels,
     level_degrees,
     named_levels,
     split_by_share,
+    unseen_mark,
 )
 from steelyard.export.sql._dialects import Dialect, grouped, identifier
 from steelyard.knowledge.conditions import Condition, Gap, Graded, Interval, Levels
 from steelyard.knowledge.rules import Rule
-from steelyard.tables import Field
-
-Matches = dict[Field, LevelMatch]
 
 _LEAST_WEIGHT = 1e-100  # PostgreSQL raises an error where a product underflows
 
 
-def weighted_sum(
-    start: float, note: str, rules: Iterable[tuple[Rule, float]], matches: Matches, sql: Dialect
-) -> str:
+def weighted_sum(start: float, note: str, rules: Iterable[tuple[Rule, float]], sql: Dialect) -> str:
     """A line for each rule, with its printed form as a comment."""
     terms = [sql.number(start) + f"  -- {note}\n    " * bool(start)]
     terms += [
-        f"{_term(rule, weight, matches, sql)}  -- {rule}\n    "
+        f"{_term(rule, weight, sql)}  -- {rule}\n    "
         for rule, weight in rules
         if abs(weight) > _LEAST_WEIGHT
     ]
@@ -38,7 +33,7 @@ def among(cell: str, levels: Sequence[str], sql: Dialect, negated: bool = False)
     return f"{cell} {'NOT IN' if negated else 'IN'} ({', '.join(map(sql.text, levels))})"
 
 
-def _term(rule: Rule, weight: float, matches: Matches, sql: Dialect) -> str:
+def _term(rule: Rule, weight: float, sql: Dialect) -> str:
     """What a rule adds. A comparison with NULL is not true, which suits a share of 0."""
     whole, partial = split_by_share(rule)
     factors = [sql.number(weight)]
@@ -51,7 +46,7 @@ def _term(rule: Rule, weight: float, matches: Matches, sql: Dialect) -> str:
         cell = identifier(condition.field.name)
         unknown = f"{cell} IS NULL"
         if compares_levels(condition):
-            unknown += f" OR {cell} = {sql.text(matches[condition.field].unseen)}"
+            unknown += f" OR {cell} = {sql.text(unseen_mark(condition.field))}"
         factors.append(_degree(condition, sql, f"WHEN {unknown} THEN {sql.number(share)} "))
     return " * ".join(factors)
 
@@ -62,10 +57,7 @@ def _degree(c: Condition, sql: Dialect, if_unknown: str = "") -> str:
         cases = f"WHEN {holds(c, sql)} THEN 1"
     elif c.field.kind.has_levels:
         degrees = level_degrees(c).items()
-        cases = " ".join(f"WHEN {sql.text(level)} THEN {sql.number(d)}" for level, d in degrees)
-        if not if_unknown:
-            return f"CASE {cell} {cases} ELSE 0 END"
-        return f"CASE {if_unknown}ELSE {_degree(c, sql)} END"
+        cases = " ".join(f"WHEN {cell} = {sql.text(x)} THEN {sql.number(d)}" for x, d in degrees)
     else:
         beyond = ">" if c.end > c.start else "<"
         start, end, span = map(sql.number, (c.start, c.end, c.end - c.start))

@@ -4,36 +4,31 @@ from typing import NamedTuple
 
 from steelyard.checks import check_whole
 from steelyard.errors import InputError, match_name
-from steelyard.export._portable import (
-    LevelMatch,
-    level_matches,
-    link_notes,
-    scale_notes,
-)
+from steelyard.export._portable import LevelMatch, header_notes, level_matches, unseen_mark
 from steelyard.export.sql._dialects import DIALECTS, ROW, Dialect, Step, grouped, identifier
 from steelyard.export.sql._links import link_steps
 from steelyard.export.sql._reasons import reason_steps
-from steelyard.export.sql._terms import Matches, among, weighted_sum
+from steelyard.export.sql._terms import among, weighted_sum
 from steelyard.knowledge.cautions import columns_judged_missing
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.printing import BASE_RULE, heading
 from steelyard.knowledge.reasons import MOST_REASONS, reason_names
 from steelyard.tables import Field, Kind
 
+Matches = dict[Field, LevelMatch]
+
 
 def to_sql(
     kb: RuleModel, table: str, dialect: str, schema: str | None = None, reasons: int = 0
 ) -> str:
     """A SELECT of the table's columns, then the predictions, any reasons, and `caution`."""
-    sql, matches = find_dialect(dialect), level_matches(kb)
+    sql = find_dialect(dialect)
     scores = {
-        f"score{k}": weighted_sum(
-            base, BASE_RULE, zip(kb.rules, weights, strict=True), matches, sql
-        )
+        f"score{k}": weighted_sum(base, BASE_RULE, zip(kb.rules, weights, strict=True), sql)
         for k, (base, *weights) in enumerate(kb.link.weights(kb.scores).T.tolist(), 1)
     }
-    plan = Plan([heading(kb), *link_notes(kb)], scores, *link_steps(kb, sql))
-    return write_query(kb, plan, matches, sql, (schema, table), reasons)
+    plan = Plan([heading(kb)], scores, *link_steps(kb, sql))
+    return write_query(kb, plan, sql, (schema, table), reasons)
 
 
 class Plan(NamedTuple):
@@ -51,18 +46,14 @@ def find_dialect(name: str) -> Dialect:
 
 
 def write_query(
-    kb: RuleModel,
-    plan: Plan,
-    matches: Matches,
-    sql: Dialect,
-    source: tuple[str | None, str],
-    n_reasons: int,
+    kb: RuleModel, plan: Plan, sql: Dialect, source: tuple[str | None, str], n_reasons: int
 ) -> str:
     """With the steps that read the cells, and those for reasons and `caution`."""
     if not source[1] or source[0] == "":
         raise InputError("The name of the table or schema is empty.")
     names = reason_names(check_whole(n_reasons, "reasons", 0, MOST_REASONS))
-    rises, ranking = reason_steps(kb, names, matches, sql) if names else ({}, [])
+    matches = level_matches(kb)
+    rises, ranking = reason_steps(kb, names, sql) if names else ({}, [])
     sums = {**plan.sums, **rises, "caution": _caution(kb, matches, sql)}
     steps = [
         *_reading_steps(kb, matches, sql),
@@ -71,7 +62,7 @@ def write_query(
         *(Step(step.name, [*step.columns, *names, "caution"]) for step in plan.steps),
     ]
     results = plan.results | {name: name for name in [*names, "caution"]}
-    comments = "".join(f"-- {line}\n" for line in plan.notes + scale_notes(kb))
+    comments = "".join(f"-- {line}\n" for line in plan.notes + header_notes(kb))
     table = ".".join(identifier(name) for name in source if name)
     return f"{comments}{sql.query(table, steps, results)}\n"
 
@@ -84,7 +75,7 @@ def _reading_steps(kb: RuleModel, matches: Matches, sql: Dialect) -> list[Step]:
         cells.append(f"{_read(f'{ROW}.{name}', field, sql)} AS {name}")
         value = f"step_cells.{name}"
         if field in matches:
-            value = _level(value, matches[field], sql)
+            value = _level(value, field, matches[field], sql)
         elif field.kind is Kind.NUMBER and field.notation.precision == "single":
             value = sql.rewidened.format(x=value)
         matched.append(f"{value} AS {name}")
@@ -117,7 +108,7 @@ def _null_if(cell: str, codes: list[str], value: str) -> str:
     )
 
 
-def _level(cell: str, match: LevelMatch, sql: Dialect) -> str:
+def _level(cell: str, field: Field, match: LevelMatch, sql: Dialect) -> str:
     """The cell's level, NULL for blank text, or the mark of an unseen level."""
     plain = sql.plain_code(cell) if match.has_codes else sql.as_plain.format(x=cell)
     pairs = (f" WHEN {sql.text(a)} THEN {sql.text(b)}" for a, b in match.respelt.items())
@@ -125,7 +116,7 @@ def _level(cell: str, match: LevelMatch, sql: Dialect) -> str:
     return (
         f"CASE WHEN {among(cell, match.exact, sql)} THEN {cell}{''.join(codes)} ELSE\n"
         f"    CASE coalesce({plain}, '')\n"
-        f"    WHEN '' THEN NULL{''.join(pairs)} ELSE {sql.text(match.unseen)} END END"
+        f"    WHEN '' THEN NULL{''.join(pairs)} ELSE {sql.text(unseen_mark(field))} END END"
     )
 
 
@@ -135,7 +126,7 @@ def _caution(kb: RuleModel, matches: Matches, sql: Dialect) -> str:
         cell = identifier(field.name)
         faults = [] if field.name in judged else [f"{cell} IS NULL"]
         if field in matches and matches[field].is_whole:
-            faults.append(f"{cell} = {sql.text(matches[field].unseen)}")
+            faults.append(f"{cell} = {sql.text(unseen_mark(field))}")
         elif field.usual:
             faults.append(f"{cell} NOT BETWEEN {' AND '.join(map(sql.number, field.usual))}")
         if faults:

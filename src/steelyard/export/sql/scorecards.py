@@ -2,7 +2,6 @@
 
 from steelyard.export._bins import Bin
 from steelyard.export._card import Card, scored_rules
-from steelyard.export._portable import level_matches
 from steelyard.export.sql._dialects import Dialect, grouped
 from steelyard.export.sql._terms import holds, weighted_sum
 from steelyard.export.sql.query import Plan, find_dialect, write_query
@@ -17,18 +16,18 @@ def scorecard_sql(
     dialect: str,
     n_reasons: int,
 ) -> str:
-    kb, sql, matches = card.original, find_dialect(dialect), level_matches(card.original)
+    kb, sql = card.original, find_dialect(dialect)
     parts = {f"points_{field.name}": _cases(own, sql) for field, own in bins.items()}
     if any(len(rule.conditions) > 1 for rule in kb.rules):
         joint = (rule for rule in scored_rules(card.rounded) if len(rule.conditions) > 1)
         rules = ((rule, round(rule.weights[0] / card.unit)) for rule in joint)
-        parts["adjustments"] = f"CAST({weighted_sum(0, '', rules, matches, sql)} AS BIGINT)"
+        parts["adjustments"] = f"CAST({weighted_sum(0, '', rules, sql)} AS BIGINT)"
     names = [f"part{number}" for number in range(1, len(parts) + 1)]
     results = {"score": grouped([str(card.start), *names], " + ")}
     results |= dict(zip(parts, names, strict=True))
     notes = [f"Scorecard for {kb.link.subject(kb.target)}", scaling]
     plan = Plan(notes, dict(zip(names, parts.values(), strict=True)), [], results)
-    return write_query(kb, plan, matches, sql, source, n_reasons)
+    return write_query(kb, plan, sql, source, n_reasons)
 
 
 def _cases(bins: list[Bin], sql: Dialect) -> str:
