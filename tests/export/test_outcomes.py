@@ -32,7 +32,7 @@ def predict(cli, tmp_path):
 
 
 def read(outcome):
-    return pd.read_csv(io.StringIO(outcome.out), converters={"caution": str})
+    return pd.read_csv(io.StringIO(outcome.out), dtype={"caution": str}).fillna({"caution": ""})
 
 
 @pytest.mark.parametrize("outcome", LINKS)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -200,8 +201,14 @@ def test_the_command_writes_text_a_workbook_and_sql(cli, clinic, data_folder, tm
 def test_a_lost_column_is_refused_as_in_predict(clinic):
     kb, X, _ = clinic
     name = next(field.name for field in kb.fields if field.complete)
-    with pytest.raises(InputError, match="is blank in all"):
-        scorecard(kb).score(X.assign(**{name: None}))
+    for use in (scorecard(kb).score, scorecard(kb).measured):
+        with pytest.raises(InputError, match="is blank in all"):
+            use(X.assign(**{name: None}))
+
+
+def test_a_dask_table_is_scored_lazily():
+    scores = scorecard(KB).score(dd.from_pandas(ROWS, npartitions=2))
+    assert scores.compute(scheduler="sync").tolist() == scorecard(KB).score(ROWS).tolist()
 
 
 @pytest.mark.parametrize("setting", ["pdo", "base_score", "base_odds", "step"])

@@ -9,7 +9,7 @@ import typer
 
 from steelyard import export
 from steelyard.cli._inputs import Reading, files_of, read_new
-from steelyard.cli._options import HorizonOption, option, with_option_groups
+from steelyard.cli._options import option, with_option_groups
 from steelyard.cli._terminal import say, show
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.export.points import MAX_POINTS

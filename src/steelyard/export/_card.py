@@ -14,7 +14,7 @@ from steelyard.consult import Consultation
 from steelyard.export._observed import count_bands, read_outcomes
 from steelyard.export._portable import compares_levels, split_by_share
 from steelyard.export._rounding_cost import RoundingCost, measure_cost
-from steelyard.knowledge import Condition, Gap, Interval, KnowledgeBase, Rule
+from steelyard.knowledge import Condition, Gap, Interval, KnowledgeBase, Rule, cautions
 from steelyard.knowledge.links import Hazard, Identity, Log, Softmax
 from steelyard.tables import Table
 from steelyard.tables.outcomes import Observed
@@ -42,10 +42,16 @@ class Card:
 
         `exposure` is that of a count, or the time of follow-up.
         """
-        kb, table = self.original, self.original.conform(X)
+        kb, table = self.original, self._reviewed(X)
         known = None if y is None else read_outcomes(kb, y, exposure, table)
         card = replace(self, cost=measure_cost(kb, self.rounded, table, known), observed=None)
         return card._counting(*known) if known and kb.link.has_one_score else card
+
+    def _reviewed(self, X: Any) -> Table:
+        """With the original's notices, since a card has a line for every missing value."""
+        table = self.original.conform(X)
+        cautions.review(table, cautions.columns_judged_missing(self.original.rules))
+        return table
 
     def _counting(self, table: Table, outcomes: Observed) -> Self:
         totals, link = self.rounded.totals(table), self.rounded.link

@@ -15,7 +15,7 @@ from steelyard.export._bins import Bin, find_bins
 from steelyard.export._card import EXTREME_LOG_ODDS, Card, if_unknown, scored_rules, with_scores
 from steelyard.export._rounding_cost import ranking_measures
 from steelyard.export.sql.scorecards import scorecard_sql
-from steelyard.knowledge import KnowledgeBase, Rule, cautions
+from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.factors import reference_scores
 from steelyard.knowledge.links import Logit
 from steelyard.knowledge.rules import conjunction_degree
@@ -50,10 +50,8 @@ class Scorecard(Card):
 
     def score(self, X: Any) -> np.ndarray:
         """Each row's whole points. For a Dask table the result is a Dask array."""
-        kb = self.original
-        if not is_dask(X):
-            cautions.review(X := kb.conform(X), cautions.columns_judged_missing(kb.rules))
-        return self._points(self.rounded.decision_function(X) * (1 if kb.event else -1))
+        second = self.rounded.decision_function(X if is_dask(X) else self._reviewed(X))
+        return self._points(second if self.rounded.event else -second)
 
     def points(self) -> pd.DataFrame:
         """The points to start with, then each bin.

@@ -27,11 +27,11 @@ def to_sql(
         f"score{k}": weighted_sum(base, BASE_RULE, zip(kb.rules, weights, strict=True), sql)
         for k, (base, *weights) in enumerate(kb.link.weights(kb.scores).T.tolist(), 1)
     }
-    plan = Plan([heading(kb)], scores, *link_steps(kb, sql))
-    return write_query(kb, plan, sql, (schema, table), reasons)
+    parts = QueryParts([heading(kb)], scores, *link_steps(kb, sql))
+    return write_query(kb, parts, sql, (schema, table), reasons)
 
 
-class Plan(NamedTuple):
+class QueryParts(NamedTuple):
     """`sums` are over the cells, `steps` follow them, and `results` are over the last of those."""
 
     notes: list[str]
@@ -46,7 +46,7 @@ def find_dialect(name: str) -> Dialect:
 
 
 def write_query(
-    kb: RuleModel, plan: Plan, sql: Dialect, source: tuple[str | None, str], n_reasons: int
+    kb: RuleModel, parts: QueryParts, sql: Dialect, source: tuple[str | None, str], n_reasons: int
 ) -> str:
     """With the steps that read the cells, and those for reasons and `caution`."""
     if not source[1] or source[0] == "":
@@ -54,15 +54,15 @@ def write_query(
     names = reason_names(check_whole(n_reasons, "reasons", 0, MOST_REASONS))
     matches = level_matches(kb)
     rises, ranking = reason_steps(kb, names, sql) if names else ({}, [])
-    sums = {**plan.sums, **rises, "caution": _caution(kb, matches, sql)}
+    sums = {**parts.sums, **rises, "caution": _caution(kb, matches, sql)}
     steps = [
         *_reading_steps(kb, matches, sql),
         Step("step_scores", [f"{total} AS {name}" for name, total in sums.items()]),
-        *(Step(step.name, [*plan.sums, *step.columns, "caution"]) for step in ranking),
-        *(Step(step.name, [*step.columns, *names, "caution"]) for step in plan.steps),
+        *(Step(step.name, [*parts.sums, *step.columns, "caution"]) for step in ranking),
+        *(Step(step.name, [*step.columns, *names, "caution"]) for step in parts.steps),
     ]
-    results = plan.results | {name: name for name in [*names, "caution"]}
-    comments = "".join(f"-- {line}\n" for line in plan.notes + header_notes(kb))
+    results = parts.results | {name: name for name in [*names, "caution"]}
+    comments = "".join(f"-- {line}\n" for line in parts.notes + header_notes(kb))
     table = ".".join(identifier(name) for name in source if name)
     return f"{comments}{sql.query(table, steps, results)}\n"
 

@@ -4,7 +4,7 @@ from steelyard.export._bins import Bin
 from steelyard.export._card import Card, scored_rules
 from steelyard.export.sql._dialects import Dialect, grouped
 from steelyard.export.sql._terms import holds, weighted_sum
-from steelyard.export.sql.query import Plan, find_dialect, write_query
+from steelyard.export.sql.query import QueryParts, find_dialect, write_query
 from steelyard.tables import Field
 
 
@@ -26,8 +26,8 @@ def scorecard_sql(
     results = {"score": grouped([str(card.start), *names], " + ")}
     results |= dict(zip(parts, names, strict=True))
     notes = [f"Scorecard for {kb.link.subject(kb.target)}", scaling]
-    plan = Plan(notes, dict(zip(names, parts.values(), strict=True)), [], results)
-    return write_query(kb, plan, sql, source, n_reasons)
+    query = QueryParts(notes, dict(zip(names, parts.values(), strict=True)), [], results)
+    return write_query(kb, query, sql, source, n_reasons)
 
 
 def _cases(bins: list[Bin], sql: Dialect) -> str:
