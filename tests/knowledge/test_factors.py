@@ -180,7 +180,8 @@ def test_plots_keep_special_codes_off_the_curve_and_draw_few_values_apart():
     model = RuleClassifier(6, special={"age": [999]}, expert_rules=["smoker is 1"])
     study = run_study(X, y, model, cross_validate=False, baselines=False)
     age = plot_factor(study, "age")
-    assert age.get_xlim()[1] < 90 and [text.get_text() for text in age.texts] == ["999", "missing"]
+    named = [text.get_text().partition(":")[0] for text in age.get_legend().get_texts()]
+    assert age.get_xlim()[1] < 90 and named == ["999", "missing"]
     ticks = plot_factor(study, "smoker").get_yticklabels()
     assert [tick.get_text() for tick in ticks] == ["0", "1", "(missing)"]
 

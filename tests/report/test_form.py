@@ -4,7 +4,6 @@ import io
 import json
 import re
 from dataclasses import replace
-from importlib.resources import files
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from steelyard.knowledge.factors import own_conditions
 from steelyard.knowledge.links import Log
 from steelyard.knowledge.spelling import format_value
 from steelyard.knowledge.tallies import Tally
+from steelyard.report._rendering import render
 from steelyard.report.page import render_form
 from steelyard.tables import Field, Kind, conform_table
 from steelyard.tables.notation import Notation
@@ -81,7 +81,7 @@ def chromium(page):
 @pytest.fixture
 def show(tmp_path):
     """Open a model's form, in the report's style."""
-    style = files("steelyard.report").joinpath("templates/page.css").read_text("utf-8")
+    style = render("page.css")
 
     def open_form(window, kb, width=1000):
         form = render_form(kb, {field.name: field.levels for field in kb.fields})

@@ -11,7 +11,8 @@ from steelyard.knowledge.factor_text import REFERENCE, decimals_for, title_of
 from steelyard.knowledge.factors import Factor, reference_scores
 from steelyard.knowledge.links import COVERAGE
 from steelyard.knowledge.tallies import place
-from steelyard.report import figures
+from steelyard.report._costs import describe_costs
+from steelyard.study.assessment import Assessment
 from steelyard.tables import Field, Kind
 from steelyard.tables.notation import SAME_UNITS
 from steelyard.tables.outcomes import OutcomeKind
@@ -19,7 +20,9 @@ from steelyard.tables.outcomes import OutcomeKind
 _DATE_PATTERNS = {"dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY"}
 
 
-def form_model(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> dict[str, Any]:
+def form_model(
+    kb: KnowledgeBase, common: Mapping[str, Collection[str]], error: Assessment | None = None
+) -> dict[str, Any]:
     """Plain data. Of each column's levels it holds the `common` ones and those in the rules."""
     factors = kb.all_factors if kb.is_shown_by_factor else []
     base, *weights = kb.scores.tolist()
@@ -35,7 +38,7 @@ def form_model(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> dict
             f"for {kb.target} = {name}" if printing.has_bare_classes(kb) else name
             for name in kb.class_names
         ],
-        "decision": _describe_decision(kb) if kb.link.outcome.has_levels else None,
+        "decision": _describe_decision(kb, error) if kb.link.outcome.has_levels else None,
         "decimals": decimals_for(kb, factors) if factors else decimals,
         "sameUnits": SAME_UNITS,
         "fields": fields,
@@ -70,12 +73,10 @@ def _describe_link(kb: KnowledgeBase) -> dict[str, Any]:
     return described
 
 
-def _describe_decision(kb: KnowledgeBase) -> dict[str, Any]:
-    is_by_risk = kb.link.has_event
-    basis = figures.name_decision(kb) if is_by_risk else "on the action of least expected loss"
+def _describe_decision(kb: KnowledgeBase, error: Assessment | None) -> dict[str, Any]:
     return {
         "title": "Decision" if kb.losses else "Likeliest",
-        "basis": f"The model decides {basis}." if kb.losses else "",
+        "basis": " ".join(describe_costs(kb, error)) if kb.losses or error else "",
         "actions": list(map(str, kb.stakes.actions)),
         "losses": kb.stakes.matrix,
     }

@@ -1,11 +1,12 @@
 """What of the data may stand in a page that is passed on: nothing that points to one row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from steelyard.errors import Note, loosely
+from steelyard.knowledge import KnowledgeBase
 from steelyard.study.profiles import common_levels
-from steelyard.study.results import Study
-from steelyard.tables import Column, Dataset, Kind
+from steelyard.tables import Dataset, Field, Kind
 
 _LONGEST_SCALE = 30
 _MISSING_CODES = (
@@ -18,20 +19,36 @@ _MISSING_CODES = (
 )
 
 
-def shareable_levels(column: Column, cases: Dataset) -> list[str]:
-    """Levels that many cases share. A short ordered scale was declared, and tells of no one."""
-    levels = column.field.levels
-    if column.kind is Kind.ORDERED and len(levels) <= min(_LONGEST_SCALE, cases.n_rows / 2):
-        return list(levels)
-    return [levels[code] for code in common_levels(column, cases)] if levels else []
+def _is_short_scale(field: Field, n_cases: float) -> bool:
+    """Such a scale was declared, and tells of no one."""
+    return field.kind is Kind.ORDERED and len(field.levels) <= min(_LONGEST_SCALE, n_cases / 2)
 
 
-def redacted_notices(study: Study, notices: Iterable[Note]) -> list[Note]:
-    """Notices quote cells. All of those go, but for names, common levels and missing codes."""
-    kb, sample = study.knowledge_base, study.sample
-    harmless = {*kb.inputs, kb.target, *kb.class_names, *_MISSING_CODES}
-    for column in sample.table:
-        harmless.update(shareable_levels(column, sample))
+def levels_of_rows(cases: Dataset) -> dict[str, list[str]]:
+    """For each column, the levels that many cases share."""
+    return {
+        column.name: list(levels)
+        if not (levels := column.field.levels) or _is_short_scale(column.field, cases.n_rows)
+        else [levels[code] for code in common_levels(column, cases)]
+        for column in cases.table
+    }
+
+
+def levels_of_model(kb: KnowledgeBase) -> dict[str, list[str]]:
+    """The same without the rows. A model keeps no rare category, but all of an ordered scale."""
+    n_cases = float(kb.link.cases(kb.counts)) if kb.counts else 0.0
+    return {
+        field.name: list(field.levels)
+        for field in kb.fields
+        if field.kind is not Kind.ORDERED or _is_short_scale(field, n_cases)
+    }
+
+
+def redacted_notices(
+    kb: KnowledgeBase, common: Mapping[str, list[str]], notices: Iterable[Note]
+) -> list[Note]:
+    """Notices quote cells. All of those go, but for names, `common` levels and missing codes."""
+    harmless = chain(kb.inputs, [kb.target], kb.class_names, _MISSING_CODES, *common.values())
     forms = set(map(loosely, harmless))
 
     def is_harmless(text: str) -> bool:

@@ -9,44 +9,46 @@ from typing import Any
 import numpy as np
 
 from steelyard.errors import counted
+from steelyard.knowledge import KnowledgeBase
+from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.spelling import quote
 from steelyard.report import figures, wording
+from steelyard.report.rules import name_prediction
 from steelyard.study.results import Study
 from steelyard.tables import Dataset
 from steelyard.tables.copies import row_keys
+from steelyard.tables.outcomes import OutcomeKind
 
 _PACKAGES = ("steelyard", "scikit-learn", "numpy", "pandas", "numba")
 _STABLE = 0.8
-_TILES = {
-    "auc": "0.5 is a coin toss, 1 is perfect",
-    "accuracy": "share of cases that get the right decision",
-    "sensitivity": "share of events that are caught",
-    "specificity": "share of the others that are cleared",
-    "calibration_slope": "1 is ideal; below 1, risks are too extreme",
-}
 
 
-def tiles(study: Study) -> list[dict[str, str]]:
-    """The headline figures."""
-    if study.error is None:
-        return []
-    own = study.error.of()
-    return [
-        {
-            "name": figures.MEASURES[name][0],
-            "value": value,
-            "limits": limits.rstrip(")"),
-            "hint": hint,
-        }
-        for name, hint in _TILES.items()
-        if name in own.index
-        for value, _, limits in [figures.format_figure(own, name).partition(" (")]
-    ]
+def subject(kb: KnowledgeBase) -> str:
+    """What is predicted, for under the title."""
+    link, target, names = kb.link, kb.target, kb.class_names
+    if isinstance(link, Hazard):
+        return f"The risk that {target} is {names[1]} by {figures.name_horizon(link)}"
+    if link.has_event:
+        return f"The risk that {target} is {names[kb.event]}, rather than {names[1 - kb.event]}"
+    if link.outcome is OutcomeKind.ORDERED:
+        return f"The chance of each level of {target}, from {names[0]} up to {names[-1]}"
+    return f"The {name_prediction(kb)}" + f" of each of {len(names)} classes" * bool(names)
+
+
+def describe_ratio(kb: KnowledgeBase) -> list[str]:
+    if not kb.link.ratio:
+        return [f"Weights are in the units of {quote(kb.target)}."] if kb.link.has_one_score else []
+    of_what = " for a higher level" * (kb.link.outcome is OutcomeKind.ORDERED)
+    return [f"Multipliers are {kb.link.ratio} ratios{of_what}, against the factor's first line."]
 
 
 def findings(study: Study) -> list[str]:
     """Sentences for a reader who will read nothing else."""
-    sentences = [wording.describe_cases(study), _describe_size(study), _describe_strongest(study)]
+    sentences = [
+        wording.describe_cases(study),
+        describe_size(study.knowledge_base),
+        _describe_strongest(study),
+    ]
     by_factor = study.knowledge_base.is_shown_by_factor
     found, what = (
         (study.times_factors_found, "factor") if by_factor else (study.times_found, "rule")
@@ -63,10 +65,9 @@ def findings(study: Study) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _describe_size(study: Study) -> str:
-    kb = study.knowledge_base
+def describe_size(kb: KnowledgeBase) -> str:
     if not kb.rules:
-        return "There are no rules: every case gets the same probabilities."
+        return "There are no rules: every case gets the same prediction."
     n_expert = sum(rule.expert for rule in kb.rules)
     return (
         f"The model is {counted(len(kb.rules), 'rule')} over {len(kb.fields):,} of the "
@@ -81,8 +82,9 @@ def _describe_strongest(study: Study) -> str:
         return ""
     order = np.argsort(-study.model.feature_importances_, kind="stable")[: min(3, len(kb.fields))]
     first, *next_ones = (quote(kb.inputs[at]) for at in order)
+    what = "risk" if kb.link.has_event else "prediction"
     return (
-        f"The rules on {first} move the risk most, then those on {figures.join_words(next_ones)}."
+        f"The rules on {first} move the {what} most, then those on {figures.join_words(next_ones)}."
     )
 
 
@@ -97,19 +99,19 @@ def settings(study: Study) -> dict[str, str]:
         f"{counted(len(study.knowledge_base.inputs), 'column')}, "
         f"fingerprint {'of a sample ' * (study.sample.n_rows < study.extent.n_rows)}"
         f"{_fingerprint(study.sample)}",
-        "Versions": ", ".join(
-            [
-                *(f"{name} {version(name)}" for name in _PACKAGES),
-                f"Python {platform.python_version()}",
-            ]
-        ),
+        "Versions": versions(),
     }
+
+
+def versions() -> str:
+    packages = (f"{name} {version(name)}" for name in _PACKAGES)
+    return ", ".join([*packages, f"Python {platform.python_version()}"])
 
 
 def _fingerprint(data: Dataset) -> str:
     """A digest of the values that were learned from, by which a repeat can be checked."""
     return hashlib.sha256(
-        np.array([data.y, data.weights]).tobytes() + row_keys(data.table).tobytes()
+        np.concatenate([*data.observed, data.weights]).tobytes() + row_keys(data.table).tobytes()
     ).hexdigest()[:16]
 
 

@@ -4,8 +4,10 @@ import numpy as np
 
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, printing
+from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.knowledge.spelling import format_percent, quote
 from steelyard.report import figures
+from steelyard.report._blocks import Block, TextTable, as_html, as_text
 from steelyard.report.figures import (
     COMPARED,
     MEASURES,
@@ -16,24 +18,64 @@ from steelyard.report.figures import (
 )
 from steelyard.study.evaluation import Evaluation
 
+# Figures with their value for a guess, and for a model that is right on average.
+_OF_GUESSING = {
+    "concordance": 0.5,
+    "rps_skill": 0,
+    "auc": 0.5,
+    "r_squared": 0,
+    "deviance_explained": 0,
+}
+_OF_NO_BIAS = {"calibration_ratio": 1, "bias": 0}
+
 
 def describe(evaluation: Evaluation) -> str:
     """All that `steelyard evaluate` prints."""
+    return as_text(_blocks(evaluation))
+
+
+def describe_html(evaluation: Evaluation) -> str:
+    """The same, for a notebook."""
+    return as_html(_blocks(evaluation))
+
+
+def _blocks(evaluation: Evaluation) -> list[Block]:
     kb, error = evaluation.knowledge_base, evaluation.error
-    parts = [[printing.heading(kb), describe_rows(evaluation), *printing.edit_lines(kb)]]
+    parts: list[Block] = [
+        [printing.heading(kb), describe_rows(evaluation), *printing.edit_lines(kb)]
+    ]
     if error is not None:
         parts += [
             ["Error on these rows, with 95% intervals"],
-            printing.align(figures.figure_cells(error, kb)),
+            TextTable(figures.figure_cells(error, kb)),
         ]
-        parts.append([*figures.describe_details(error, kb), *describe_comparison(evaluation)])
-        parts += map(
-            printing.align,
-            (figures.threshold_cells(error, kb), figures.risk_group_cells(error, kb)),
-        )
-    parts += [describe_drift(evaluation), printing.align(drift_cells(evaluation))]
-    parts += [printing.align(cohort_cells(evaluation), 2), printing.align(group_cells(evaluation))]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+        parts += [figures.describe_details(error, kb), verdict(evaluation)]
+        parts += [
+            TextTable(figures.threshold_cells(error, kb)),
+            TextTable(figures.risk_group_cells(error, kb)),
+        ]
+    parts += [describe_drift(evaluation), TextTable(drift_cells(evaluation))]
+    return [*parts, TextTable(cohort_cells(evaluation), 2), TextTable(group_cells(evaluation))]
+
+
+def verdict(evaluation: Evaluation) -> list[str]:
+    """Whether the model beats guessing, is right on average, and beats the other model."""
+    own, lines = evaluation.figures.dropna(), []
+
+    def cite(measure: str) -> str:
+        return f"{MEASURES[measure].heading} is {format_figure(own, measure)}"
+
+    if measure := next((m for m in _OF_GUESSING if m in own.index), None):
+        is_better = own.loc[measure, "low"] > _OF_GUESSING[measure]
+        found = "does better" if is_better else "was not shown to do better"
+        lines.append(f"The model {found} than guessing: its {cite(measure)}.")
+    if measure := next((m for m in _OF_NO_BIAS if m in own.index), None):
+        _, low, high = own.loc[measure] - _OF_NO_BIAS[measure]
+        way = "high" if (low > 0) == (measure == "bias") else "low"
+        found = f"too {way}, so consider recalibrating" if low * high > 0 else "not clearly off"
+        lines.append(f"On average its predictions are {found}: {cite(measure)}.")
+    comparison = " ".join(describe_comparison(evaluation))
+    return [*lines, comparison] if comparison else lines
 
 
 def describe_rows(evaluation: Evaluation) -> str:
@@ -54,8 +96,8 @@ def describe_comparison(evaluation: Evaluation) -> list[str]:
         if not np.isnan(gains.iloc[at]):
             limits = gains.iloc[at : at + 3].to_numpy(float)
             told.append(f"{format_limits(limits, style and '+z.4f')} in {heading}")
-    verdict = figures.verdicts(evaluation.error, evaluation.knowledge_base)
-    return [*verdict, f"On the same rows, their gain is {join_words(told)}."] if told else verdict
+    lines = figures.verdict(evaluation.error, evaluation.knowledge_base)
+    return [*lines, f"On the same rows, their gain is {join_words(told)}."] if told else lines
 
 
 def describe_drift(evaluation: Evaluation) -> list[str]:
@@ -94,6 +136,9 @@ def drift_cells(evaluation: Evaluation) -> Cells:
 def cohort_cells(evaluation: Evaluation) -> Cells:
     """The training rows beside the new ones."""
     kb, table = evaluation.knowledge_base, evaluation.cohorts
+    if kb.link.outcome.has_amounts:  # the mean of a few cases is private
+        cases = table["new_share"] * min(evaluation.n_cases, evaluation.n_tested)
+        table = table.assign(new_observed=table["new_observed"].where(cases > FEWEST_CASES - 1e-6))
     observed = [name for name in ("training_observed", "new_observed") if table[name].notna().any()]
     lines = [
         [
@@ -134,19 +179,19 @@ def group_cells(evaluation: Evaluation) -> Cells:
     outcome = evaluation.knowledge_base.link.outcome
     calibration = "bias" if "bias" in evaluation.figures.index else "calibration_ratio"
     measures = [m for m in (*COMPARED[outcome][:2], calibration) if m in evaluation.figures.index]
-    verdict = ["against the other"] * (evaluation.comparison is not None)
+    against = ["against the other"] * (evaluation.comparison is not None)
     lines = [
         [
             quote(str(evaluation.by)),
             "rows",
             *(MEASURES[m].heading for m in measures),
-            *verdict,
+            *against,
             "PSI of prediction",
             "drift in",
         ]
     ]
     for name, own in evaluation.groups.items():
-        compared = ["" if own.comparison is None else own.comparison["verdict"] for _ in verdict]
+        compared = ["" if own.comparison is None else own.comparison["verdict"] for _ in against]
         psi = f"{own.risk_drift.psi:.3f} {own.risk_drift.alarm}".strip() if own.risk_drift else ""
         found = (format_figure(own.figures, measure) for measure in measures)
         lines.append(

@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 from steelyard.features.clusters import FeatureClusters
 from steelyard.features.needed import FeaturesNeededByTrial
 from steelyard.features.stopping import FeaturesNeeded
-from steelyard.report.style import BLUE, GREY, PALETTE, RED, label, plain, prepare_axes
+from steelyard.report.style import BLUE, GREY, PALETTE, RED, plain, prepare_axes, shorten_apart
 
 MOST_BARS, MOST_LEAVES = 25, 60
 _PALE = "#cfd4da"
@@ -42,7 +42,7 @@ def plot_ranking(ranking: pd.DataFrame, ax: Axes | None = None, top: int = MOST_
         faces = np.where(shown[method] > level, colour, "none")
         marker = _MARKERS[number % len(_MARKERS)]
         ax.scatter(shares, lines, 20, faces, marker=marker, edgecolors=colour, label=plain(method))
-    ax.set_yticks(lines, [label(name, _LONGEST_LABEL) for name in shown.index])
+    ax.set_yticks(lines, list(map(plain, shorten_apart(shown.index, _LONGEST_LABEL))))
     ax.set(xlim=(-0.02, 1.03), ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the best score")
     if len(shown) < len(ranking):
         ax.set_title(f"The best {len(shown)} of {len(ranking):,} columns", loc="left")
@@ -67,7 +67,12 @@ def plot_dendrogram(clusters: pd.DataFrame | FeatureClusters, ax: Axes | None = 
         ax.plot(heights, places, color=RED if max(heights) <= threshold else BLUE, linewidth=1.3)
     ax.axvline(threshold, color=GREY, linestyle="--", linewidth=1)
     nodes = hierarchy.to_tree(linkage, rd=True)[1]
-    leaves = [_leaf(nodes[number].pre_order(), names) for number in tree["leaves"]]
+    branches = [nodes[number].pre_order() for number in tree["leaves"]]
+    firsts = shorten_apart((names[min(own)] for own in branches), _LONGEST_LABEL)
+    leaves = [
+        plain(first) + f" and {len(own) - 1:,} more" * (len(own) > 1)
+        for first, own in zip(firsts, branches, strict=True)
+    ]
     ax.set_yticks(np.arange(len(leaves)) * 10 + 5, leaves)
     ax.set_ylim(len(leaves) * 10, 0)
     return ax
@@ -97,9 +102,3 @@ def _tree(clusters: pd.DataFrame | FeatureClusters) -> tuple[list[str], np.ndarr
         return clusters.distances.index.tolist(), clusters.linkage, clusters.threshold
     tree = json.loads(clusters.attrs["tree"])
     return tree["names"], np.array(tree["linkage"]), tree["threshold"]
-
-
-def _leaf(members: list[int], names: list[str]) -> str:
-    """A column's name, or a branch's first column and how many more it holds."""
-    more = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
-    return label(names[min(members)], _LONGEST_LABEL) + more

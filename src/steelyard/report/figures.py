@@ -8,7 +8,14 @@ import pandas as pd
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import COVERAGE, Hazard
 from steelyard.knowledge.spelling import format_amount, format_number, format_percent, quote
-from steelyard.study.assessment import BOOSTING, PLAIN_BASELINES, SINGLE, Assessment
+from steelyard.study.assessment import (
+    BOOSTING,
+    MAJORITY,
+    PLAIN_BASELINES,
+    SAME_FOR_ALL,
+    SINGLE,
+    Assessment,
+)
 from steelyard.tables.outcomes import OutcomeKind
 
 Cells = list[list[str]]
@@ -55,25 +62,19 @@ _DETAILS = (
     ("Calibration, where 1 is ideal", ("calibration_slope", "calibration_ratio")),
     ("Also", ("brier", "ks", "gini", "rps_skill", "coverage", "bias")),
 )
-_VERDICTS = {
-    "better": "The rules beat {}.",
-    "unclear": "The rules do not clearly beat {}.",
-    "worse": "The rules do worse than {}.",
+_VERDICTS = {"better": "beat", "unclear": "do not clearly beat", "worse": "do worse than"}
+_TESTED_ON = {
+    "folds": "in cross-validation",
+    "split": "on the held-out split",
+    "test": "on the test table",
+    "later": "on the later rows",
+    "held back": "on the rows held back",
+    "new": "on these rows",
 }
-_THRESHOLDS_SHOWN = (
-    0.0001,
-    0.0002,
-    0.0005,
-    0.001,
-    0.002,
-    0.005,
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.15,
-    *(n / 10 for n in range(2, 10)),
-)
+_THRESHOLDS_SHOWN = [
+    n / 10_000
+    for n in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 1_500, *range(2_000, 9_001, 1_000))
+]
 
 
 def decision_steps(kb: KnowledgeBase) -> list[tuple[float, str]]:
@@ -120,9 +121,19 @@ def figure_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
     measures = [name for name in COMPARED[kb.link.outcome] if name in assessment.of().index]
     lines = [["", *(MEASURES[name].heading for name in measures)]]
     for model in assessment.models:
-        label = f"{model} ({quote(str(assessment.best_column))})" if model == SINGLE else model
-        lines.append([label, *(format_figure(assessment.of(model), name) for name in measures)])
+        found = (format_figure(assessment.of(model), name) for name in measures)
+        lines.append([name_model(model, assessment, kb), *found])
     return lines
+
+
+def name_model(model: str, assessment: Assessment, kb: KnowledgeBase) -> str:
+    """For what it does. With costs, the class frequencies need not decide for the majority."""
+    if model == SINGLE:
+        return f"{model} ({quote(str(assessment.best_column))})"
+    if model == SAME_FOR_ALL:
+        action = kb.stakes.decide(np.array([kb.counts]))[0]
+        return f"{model} ({quote(str(action))})"
+    return f"same {kb.link.noun} for all" if model == MAJORITY and kb.losses else model
 
 
 def decision_cells(assessment: Assessment) -> Cells:
@@ -140,12 +151,14 @@ def threshold_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
     if (table := assessment.thresholds) is None or (curve := assessment.decision_curve) is None:
         return []
     shown = table[table.index.isin(_THRESHOLDS_SHOWN) & table["flagged"].between(1e-9, 1 - 1e-9)]
+    events = max(curve["treat all"].max(), 1e-4)
     shown = shown[(shown["flagged"] < 0.99) | (shown["flagged"].shift(-1, fill_value=0) < 0.99)]
     lines = [
         [
             f"{100 * threshold:.2g}%",
             *("" if np.isnan(share) else f"{share:z.1%}" for share in shares),
-            *(f"{value:z#.3g}" for value in (cost, *curve.loc[threshold, ["rules", "treat all"]])),
+            format_amount(cost, abs(shown["cost"]).min()),
+            *(format_amount(v, events) for v in curve.loc[threshold, ["rules", "treat all"]]),
         ]
         for threshold, *shares, cost in shown.itertuples()
     ]
@@ -210,23 +223,34 @@ def describe_details(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
     return lines
 
 
-def deciding_measure(assessment: Assessment) -> str:
-    """The heading of the figure on which the verdicts rest."""
-    return MEASURES[assessment.comparisons.columns[3].removesuffix("_gain")].heading
+def deciding_measure(assessment: Assessment, at: int = 3) -> str:
+    """The heading of the figure on which the verdict rests or, `at` 0, of that which checks it."""
+    return MEASURES[assessment.comparisons.columns[at].removesuffix("_gain")].heading
 
 
-def verdicts(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
-    """A sentence for each outcome of the comparisons, the bad news first."""
-    found, lines = assessment.comparisons["verdict"], []
+def verdict(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
+    """How the rules compare with the other models, if there are any, and what that rests on."""
+    found, clauses = assessment.comparisons["verdict"], []
     same_for_all, linear = PLAIN_BASELINES[kb.link.outcome]
-    if found.get(same_for_all, "better") != "better":
-        lines.append("Do not rely on these rules: they were not shown to beat guessing.")
-    for verdict in reversed(_VERDICTS):
-        if names := found.index[found == verdict].tolist():
-            phrases = [name if name in (linear, BOOSTING) else f"the {name}" for name in names]
-            joined = join_words(phrases, "or" if verdict == "unclear" else "and")
-            lines.append(_VERDICTS[verdict].format(joined))
-    return lines
+    for result, verb in _VERDICTS.items():
+        if names := found.index[found == result].tolist():
+            phrases = [
+                "the " * (name not in (linear, BOOSTING)) + name_model(name, assessment, kb)
+                for name in names
+            ]
+            clauses.append(f"{verb} {join_words(phrases, 'or' if result == 'unclear' else 'and')}")
+    if not clauses:
+        return []
+    told = ", and ".join(clauses)
+    if (found == "better").any() and clauses[1:]:
+        told = f"{clauses[0]}, but {', and '.join(clauses[1:])}"
+    warning = "Do not rely on these rules: they were not shown to beat guessing."
+    return [
+        *[warning] * (found.get(same_for_all, "better") != "better"),
+        f"The rules {told}.",
+        f"This verdict rests on {deciding_measure(assessment)}, checked against "
+        f"{deciding_measure(assessment, 0)}, {_TESTED_ON[assessment.kind]}.",
+    ]
 
 
 def join_words(words: list[str], last: str = "and") -> str:

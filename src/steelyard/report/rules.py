@@ -1,45 +1,83 @@
-"""Plots of what the rules say: their weights, and the risk along each column."""
+"""Plots of what the rules say: their weights, and the prediction along each column."""
 
-import textwrap
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.lines import Line2D
 
 from steelyard.errors import match_name
 from steelyard.knowledge import KnowledgeBase
-from steelyard.report.style import BLUE, GREY, PALETTE, RED, label, prepare_axes
+from steelyard.knowledge.links import Hazard
+from steelyard.knowledge.spelling import quote
+from steelyard.report.figures import name_horizon
+from steelyard.report.style import (
+    BLUE,
+    PALETTE,
+    RED,
+    label,
+    mark_scale,
+    name_lines,
+    plain,
+    prepare_axes,
+    shorten_apart,
+    wrap,
+)
 from steelyard.study.profiles import Profile
 from steelyard.study.results import Study
 from steelyard.tables import Kind
+from steelyard.tables.outcomes import OutcomeKind
 
 MOST_RULES_DRAWN = 40
 
 
 def drawn_classes(kb: KnowledgeBase) -> dict[int, str]:
-    """The positions and colours of the event, or of as many of the largest classes as fit."""
-    if kb.link.ratio:
-        return {kb.event: RED}
+    """The positions and colours of the one score, or of as many of the largest classes as fit."""
+    if kb.link.has_one_score:
+        return {kb.link.scored[0]: RED}
     largest = np.argsort(-np.array(kb.counts or kb.base), kind="stable")[: len(PALETTE)]
     return dict(zip(sorted(largest.tolist()), PALETTE, strict=False))
 
 
-def weights_size(kb: KnowledgeBase) -> tuple[float, float]:
-    return 6.5, 0.9 + 0.22 * max(min(len(kb.rules), MOST_RULES_DRAWN), len(drawn_classes(kb)))
+def name_weight(kb: KnowledgeBase) -> str:
+    """What a weight is measured in."""
+    link = kb.link
+    if not link.has_one_score:
+        return "Weight of each class"
+    if link.outcome is OutcomeKind.CLASSES:
+        return f"Weight: log-odds of {kb.class_names[kb.event]}"
+    return f"Weight: log of the {link.ratio} ratio" if link.ratio else f"Change in {kb.target}"
+
+
+def name_prediction(kb: KnowledgeBase) -> str:
+    """What the link's `headline` is."""
+    link, target = kb.link, quote(kb.target)
+    if isinstance(link, Hazard):
+        return f"risk by {name_horizon(link)}"
+    if link.outcome is OutcomeKind.CLASSES:
+        return "risk" if link.has_event else "probability"
+    if link.outcome is OutcomeKind.COUNT and not getattr(link, "exposure", None):
+        return f"mean count of {target}"
+    if link.outcome is OutcomeKind.COUNT:
+        return link.subject(kb.target).removeprefix("the ")
+    return f"{link.noun} of {target}"
+
+
+def largest_rules(kb: KnowledgeBase) -> np.ndarray:
+    return np.argsort(-np.abs(kb.scores[1:]).max(axis=1), kind="stable")[:MOST_RULES_DRAWN]
 
 
 def plot_weights(source: Study | KnowledgeBase, ax: Axes | None = None) -> Axes:
-    """Each rule's weight, the largest first, with its interval if there is one (two classes)."""
+    """Each rule's weight, the largest first, with its interval if there is one (one score)."""
     kb = source.knowledge_base if isinstance(source, Study) else source
-    ax, weights = prepare_axes(ax, weights_size(kb)), kb.scores[1:]
-    order = np.argsort(-np.abs(weights).max(axis=1), kind="stable")[:MOST_RULES_DRAWN]
+    weights, order = kb.scores[1:], largest_rules(kb)
+    ax = prepare_axes(ax, (6.5, 0.9 + 0.22 * max(len(order), len(drawn_classes(kb)))))
     lines = np.arange(len(order))
-    if kb.link.ratio:
+    if kb.link.has_one_score:
         ax.barh(lines, weights[order, 0], 0.66, color=np.where(weights[order, 0] > 0, RED, BLUE))
-        ax.set_xlabel(f"Weight: log-odds of {label(kb.class_names[kb.event], 30)}")
         if isinstance(source, Study) and source.intervals is not None:
             _draw_intervals(ax, source.intervals.iloc[order + 1])
     else:
@@ -47,9 +85,10 @@ def plot_weights(source: Study | KnowledgeBase, ax: Axes | None = None) -> Axes:
             ax.plot(weights[order, k], lines, "o", color=colour, alpha=0.85)
         _name_classes(ax, kb)
         ax.grid(axis="y", color="#e5e7eb")
-        ax.set_xlabel("Weight of each class")
+    ax.set_xlabel(label(name_weight(kb)))
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(lines, [f"{label(kb.rules[n].text, 50)}  ({n + 1})" for n in order])
+    texts = shorten_apart((kb.rules[n].text for n in order), 50)
+    ax.set_yticks(lines, [f"{plain(t)}  ({n + 1})" for t, n in zip(texts, order, strict=True)])
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.set_ylim(max(len(order), 1) - 0.4, -0.6)
@@ -64,36 +103,39 @@ def _draw_intervals(ax: Axes, intervals: pd.DataFrame) -> None:
 
 def _name_classes(ax: Axes, kb: KnowledgeBase) -> None:
     """Labels are passed outright, since Matplotlib hides those that begin with an underscore."""
-    names = [label(kb.class_names[k], 20) for k in drawn_classes(kb)]
+    names = list(map(plain, shorten_apart((kb.class_names[k] for k in drawn_classes(kb)), 20)))
     ax.legend(ax.lines, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
-    """Risk against a column that the rules use, in the rows that they were learned from.
+    """The prediction against a column that the rules use, in the rows that they were learned from.
 
-    The bold line, or bars for levels, is the factor: the mean risk if every case had that value.
-    Rings are the observed shares, and crosses the rules' mean predictions for the same rows.
+    The bold line, or bars for levels, is the factor: the mean prediction if every case had that
+    value. Rings are what was observed, and crosses the rules' mean predictions for the same rows.
     """
     kb, profile = study.knowledge_base, study.profiles[match_name(column, list(study.profiles))]
-    ax = prepare_axes(ax, (4.0, 3.0))
-    draw = _draw_levels if profile.by_level else _draw_scale
-    for k, colour in drawn_classes(kb).items():
-        draw(ax, profile, k, colour)
-    risk_axis, n_ticks = (ax.xaxis, 3) if profile.by_level else (ax.yaxis, 5)
-    risk_axis.set_major_locator(MaxNLocator(n_ticks, steps=[1, 2, 2.5, 5, 10]))
-    risk_axis.set_major_formatter(PercentFormatter(1))
-    risk_axis.grid(color="#e5e7eb")
+    ax, colours, link = prepare_axes(ax, (4.0, 3.0)), drawn_classes(kb), kb.link
+    if profile.by_level:
+        _draw_levels(ax, profile, colours)
+    else:
+        _draw_scale(ax, profile, colours, kb)
+    is_share = link.has_event or not link.has_one_score
+    axis = ax.xaxis if profile.by_level else ax.yaxis
+    mark_scale(axis, 4 if profile.by_level else 5, is_share)
+    axis.grid(color="#e5e7eb")
+    noun = link.noun + ", from 1" * (link.outcome is OutcomeKind.ORDERED)
+    axis.set_label_text(noun if link.has_one_score else "probability")
     # One scale for every column, so that their plots can be compared.
-    classes = list(drawn_classes(kb))
-    shares = [
-        s[:, classes]
-        for p in study.profiles.values()
-        for s in (p.observed, p.predicted, p.adjusted)
+    arrays = (a for p in study.profiles.values() for a in (p.observed, p.predicted, p.adjusted))
+    values = np.concatenate([own[:, list(colours)].ravel() for own in arrays])
+    values = np.r_[
+        values[np.isfinite(values)], [0.0] * (is_share or link.outcome is OutcomeKind.COUNT)
     ]
-    top = max(0.001, *(share.max(initial=0) for share in shares))
-    (ax.set_xlim if profile.by_level else ax.set_ylim)(-0.04 * top, 1.05 * top)
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    room = 0.05 * (high - low) or 0.001
+    (ax.set_xlim if profile.by_level else ax.set_ylim)(low - room, high + room)
     ax.set_axisbelow(True)
-    ax.set_title(textwrap.fill(label(profile.field.name, 60), 32), loc="left", fontweight="bold")
+    ax.set_title(wrap(profile.field.name, 32), loc="left", fontweight="bold")
     return ax
 
 
@@ -104,35 +146,33 @@ def _draw_bins(
     ax.plot(*predicted, "+", color=colour, markersize=5, markeredgewidth=0.8)
 
 
-def _draw_levels(ax: Axes, profile: Profile, k: int, colour: str) -> None:
-    lines = np.arange(len(profile.bins))
-    ax.plot(profile.adjusted[:, k], lines, "|", color=colour, markersize=14, markeredgewidth=2.5)
-    _draw_bins(ax, (profile.observed[:, k], lines), (profile.predicted[:, k], lines), colour)
-    ax.set_yticks(lines, [label(text, 18) for text in profile.bins["label"]])
-    ax.set_ylim(max(len(lines), 1) - 0.5, -0.5)
-
-
-def _draw_scale(ax: Axes, profile: Profile, k: int, colour: str) -> None:
-    middles = profile.bins["middle"].to_numpy()
-    known = ~np.isnan(middles)
-    ax.plot(profile.places, profile.adjusted[:, k], color=colour, linewidth=2)
-    observed, predicted = (
-        (middles[known], s[known, k]) for s in (profile.observed, profile.predicted)
-    )
-    _draw_bins(ax, observed, predicted, colour)
-    for share, text in zip(profile.observed[~known, k], profile.bins["label"][~known], strict=True):
-        ax.axhline(share, color=colour, linestyle=":", linewidth=1)
-        ax.text(
-            1,
-            share,
-            text.strip("()"),
-            color=GREY,
-            ha="right",
-            va="bottom",
-            transform=ax.get_yaxis_transform(),
+def _draw_levels(ax: Axes, profile: Profile, colours: dict[int, str]) -> None:
+    lines = name_lines(ax, profile.bins["label"].tolist(), 15)
+    for k, colour in colours.items():
+        ax.plot(
+            profile.adjusted[:, k], lines, "|", color=colour, markersize=12, markeredgewidth=2.5
         )
+        _draw_bins(ax, (profile.observed[:, k], lines), (profile.predicted[:, k], lines), colour)
+
+
+def _draw_scale(ax: Axes, profile: Profile, colours: dict[int, str], kb: KnowledgeBase) -> None:
+    middles, apart = profile.bins["middle"].to_numpy(), dict[str, Line2D]()
+    known = ~np.isnan(middles)
+    for k, colour in colours.items():
+        ax.plot(profile.places, profile.adjusted[:, k], color=colour, linewidth=2)
+        observed, predicted = (
+            (middles[known], s[known, k]) for s in (profile.observed, profile.predicted)
+        )
+        _draw_bins(ax, observed, predicted, colour)
+        for at, dashes in zip(np.flatnonzero(~known), cycle((":", "--"))):
+            value, text = profile.observed[at, k], profile.bins["label"][at].strip("()")
+            if np.isfinite(value):
+                text += f": {kb.link.format(value)} observed" * (len(colours) == 1)
+                apart.setdefault(text, ax.axhline(value, color=colour, ls=dashes, linewidth=1))
+    if apart:
+        ax.legend(list(apart.values()), list(apart), frameon=False, fontsize="small")
     if profile.field.kind is Kind.DATE:  # Matplotlib too counts days from 1970
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        mark_scale(ax.xaxis, 4)

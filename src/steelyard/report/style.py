@@ -1,12 +1,19 @@
 """The look that all plots share, and how they reach a file."""
 
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from rich.cells import cell_len
 
 from steelyard.errors import InputError
 from steelyard.files import PathLike, replacing
@@ -14,6 +21,7 @@ from steelyard.files import PathLike, replacing
 # Told apart in greyscale and with the common kinds of colour blindness.
 BLUE, RED, GREY = "#1f6fa8", "#c4492f", "#6b7280"
 PALETTE = (BLUE, RED, "#2a9d75", "#e0a100", "#8a5fb0", "#56b4e9", "#8c6239", GREY)
+_SUFFIXES = (1e12, "T"), (1e9, "B"), (1e6, "M")
 
 
 def prepare_axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
@@ -31,6 +39,21 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def mark_scale(axis: Axis, n_steps: int, is_share: bool = False) -> None:
+    """A few round ticks: percents, or numbers in full, with no offset for the reader to add."""
+    axis.set_major_locator(MaxNLocator(n_steps, steps=[1, 2, *[2.5] * is_share, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(_percent if is_share else _number))
+
+
+def _percent(share: float, _: Any = None) -> str:
+    return f"{round(100 * share, 10):zg}%"
+
+
+def _number(value: float, _: Any = None) -> str:
+    scale, suffix = next((s for s in _SUFFIXES if abs(value) >= s[0] / 10), (1, ""))
+    return f"{value / scale:z,.10g}{suffix}".replace(",", "" if abs(value) < 1e4 else ",")
+
+
 def plain(text: Any) -> str:
     """Users' text as a label: Matplotlib would read what lies between dollar signs as maths."""
     return str(text).replace("$", r"\$")
@@ -38,10 +61,49 @@ def plain(text: Any) -> str:
 
 def label(text: str, width: int = 48) -> str:
     """Users' text on one line of bounded length."""
-    line = " ".join(text.split())
-    if len(line) > width:  # between words if it can be, since half a number misleads
-        line = (line[:width].rpartition(" ")[0] or line[: width - 1]) + "…"
-    return plain(line)
+    return plain(_shorten(" ".join(text.split()), width))
+
+
+def _shorten(line: str, width: int) -> str:
+    if len(line) <= width:
+        return line
+    # Between words if it can be, since half a number misleads.
+    return (line[:width].rpartition(" ")[0] or line[: width - 1]) + "…"
+
+
+def shorten_apart(texts: Iterable[str], width: int) -> list[str]:
+    """Each on one line. Those that would be cut alike keep the part where they differ."""
+    lines = [" ".join(str(text).split()) for text in texts]
+    cut, kept = [_shorten(line, width) for line in lines], []
+    for line, own in zip(lines, cut, strict=True):
+        if twins := [t for t, c in zip(lines, cut, strict=True) if c == own and t != line]:
+            n_shared = max(_count_shared(line, twin) for twin in twins)
+            start = max(line.rfind(" ", 0, n_shared) + 1, n_shared - width // 4)
+            head, tail = (_shorten(part, width // 2) for part in (line[:start], line[start:]))
+            own = f"{head.rstrip('… ')}… {tail}"
+        kept.append(own)
+    return [line if kept.count(own) > 1 else own for line, own in zip(lines, kept, strict=True)]
+
+
+def _count_shared(first: str, second: str) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, first, second))))
+
+
+def wrap(text: str, width: int) -> str:
+    """Users' text in lines of so many narrow letters."""
+    longest_word = max(map(cell_len, text.split()), default=0)
+    width = longest_word if width < longest_word <= 1.25 * width else width
+    return plain(textwrap.fill(text, max(width * len(text) // max(cell_len(text), 1), 1)))
+
+
+def name_lines(ax: Axes, texts: Sequence[str], width: int) -> np.ndarray:
+    """Put wrapped names down the y axis, and give their places. Its unit is a line of text."""
+    names = [wrap(text, width) for text in shorten_apart(texts, 5 * width)]
+    heights = np.array([name.count("\n") + 1.6 for name in names])
+    places = heights.cumsum() - heights / 2
+    ax.set_yticks(places, names)
+    ax.set_ylim(max(heights.sum(), 1), 0)
+    return places
 
 
 def check_plot_path(path: PathLike | None) -> None:

@@ -9,6 +9,7 @@ from steelyard.errors import counted
 from steelyard.knowledge import Gap, KnowledgeBase, printing
 from steelyard.knowledge.factor_text import FactorTables, factor_tables, format_counts, title_of
 from steelyard.knowledge.spelling import format_percent, quote
+from steelyard.report._blocks import Block, TextTable, as_html, as_text
 from steelyard.report.figures import (
     Cells,
     describe_decision,
@@ -17,7 +18,7 @@ from steelyard.report.figures import (
     format_limits,
     join_words,
     risk_group_cells,
-    verdicts,
+    verdict,
 )
 from steelyard.study.assessment import Assessment
 from steelyard.study.results import Study
@@ -28,37 +29,34 @@ _MOST_CLASSES_NAMED = 8
 
 def describe(study: Study, list_rules: bool = False) -> str:
     """All that `steelyard fit` prints."""
+    return as_text(_blocks(study, list_rules))
+
+
+def describe_html(study: Study) -> str:
+    """The same, for a notebook."""
+    return as_html(_blocks(study, False))
+
+
+def _blocks(study: Study, list_rules: bool) -> list[Block]:
     kb = study.knowledge_base
-    by_factor = kb.is_shown_by_factor and not list_rules
-    if by_factor:
-        tables = study_factors(study)
-        paragraphs, legend = tables.paragraphs, tables.legend
+    parts: list[Block] = [[printing.heading(kb), describe_cases(study)]]
+    if by_factor := kb.is_shown_by_factor and not list_rules:
+        reference, columns, joint, steps, legend = study_factors(study)
+        parts += [[reference], TextTable(columns, 2), TextTable(joint), TextTable(steps)]
     else:
-        paragraphs, legend = (
-            [printing.align(rule_cells(study)), printing.align(printing.step_table(kb))],
-            printing.legend(kb),
-        )
-    parts = [
-        [printing.heading(kb), describe_cases(study)],
-        *paragraphs,
-        [
-            *legend,
-            *describe_decision(kb),
-            *describe_stability(study, by_factor),
-            *describe_proportionality(study),
-        ],
-    ]
+        parts += [TextTable(rule_cells(study)), TextTable(printing.step_table(kb))]
+        legend = printing.legend(kb)
+    stability = describe_stability(study, by_factor)
+    parts.append([*legend, *describe_decision(kb), *stability, *describe_proportionality(study)])
     if study.intervals is not None:
         cells = factor_interval_cells(study) if by_factor else interval_cells(study)
-        parts += [[describe_intervals(study)], printing.align(cells, 1 + by_factor)]
+        parts += [[describe_intervals(study)], TextTable(cells, 1 + by_factor)]
     for assessment in study.assessments:
         parts.append([f"{describe_method(study, assessment)}, with 95% intervals"])
-        parts.append(printing.align(figure_cells(assessment, kb)))
-        parts.append([*describe_details(assessment, kb), *verdicts(assessment, kb)])
-        parts.append(
-            printing.align(risk_group_cells(assessment, kb)) if assessment is study.error else []
-        )
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+        parts += [TextTable(figure_cells(assessment, kb)), describe_details(assessment, kb)]
+        if assessment is study.error:
+            parts.append(TextTable(risk_group_cells(assessment, kb)))
+    return [*parts, verdict(study.error, kb) if study.error else []]
 
 
 def describe_cases(study: Study) -> str:
@@ -83,7 +81,7 @@ def describe_outcomes(kb: KnowledgeBase) -> str:
         return counted(round(totals[1]), "event")
     if link.outcome is OutcomeKind.TIME:
         event = f"{quote(kb.target)} = {quote(kb.class_names[1])}"
-        return f"{totals[1]:,.0f} with {event}, {totals[0]:,.0f} censored"
+        return f"{totals[1]:,.0f} with {event} and {totals[0]:,.0f} censored"
     largest = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES_NAMED])
     names = printing.name_classes(kb, "with {target} = {name}")
     shares = [
@@ -207,6 +205,16 @@ def describe_proportionality(study: Study) -> list[str]:
     if changing:
         return [lead, f"The hazard ratios are averages over time, and {join_words(changing)}."]
     return [lead, "No one factor's hazard ratio clearly changes with time."]
+
+
+def proportionality_cells(study: Study) -> Cells:
+    if (table := study.proportionality) is None:
+        return []
+    lines = (
+        [str(name), f"{statistic:.1f}", _format_p(p_value), trend]
+        for name, statistic, p_value, trend in table.itertuples()
+    )
+    return [["factor", "chi-square", "p", "with time, its ratio"], *lines]
 
 
 def _format_p(p_value: float) -> str:

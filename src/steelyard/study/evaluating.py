@@ -225,10 +225,10 @@ class Evaluator:
         if by is None:
             return replace(evaluation, notices=tuple(notices))
         # A value that few rows share could point to a person.
-        small = [groups.pop(name) for name in list(groups) if groups[name]["rows"] < FEWEST_CASES]
+        small = [groups.pop(name) for name in list(groups) if _is_small(groups[name])]
         parts = {name: groups[name] for name in sorted(groups, key=_in_natural_order)}
-        if sum(own["rows"] for own in small) >= FEWEST_CASES:
-            parts[SMALL_GROUPS] = reduce(add, small)
+        if small and not _is_small(pooled := reduce(add, small)):
+            parts[SMALL_GROUPS] = pooled
         each = {name: self._evaluate(sums) for name, sums in parts.items()}
         return replace(
             evaluation,
@@ -288,6 +288,11 @@ class Evaluator:
 def _count_cases(weights: np.ndarray, units: np.ndarray | None) -> Sums:
     sums = {"rows": len(weights), "weight": weights.sum(), "squares": np.square(weights).sum()}
     return sums if units is None else sums | {"units": _Distinct(np.unique(units)[:_HASHES_KEPT])}
+
+
+def _is_small(sums: Sums) -> bool:
+    """Many visits of one patient are still one person."""
+    return (sums["units"].count if "units" in sums else sums["rows"]) < FEWEST_CASES
 
 
 def _scaled(tally: Any, scale: float) -> Any:

@@ -158,7 +158,7 @@ def _as_classes(data: Dataset, kb: KnowledgeBase) -> Dataset:
         values = rows.amounts / (rows.exposure if len(rows.exposure) else 1.0)
         cuts = [*np.quantile(values, [0, 0.25, 0.5, 0.75], method="lower")]
         bands, y = np.unique(
-            np.searchsorted(cuts[values.min() < cuts[-1] :], values), return_inverse=True
+            np.searchsorted(cuts[int(cuts[1] < values.max()) :], values), return_inverse=True
         )
         data = replace(data, y=y.astype(np.int32), classes=bands)
     return replace(
