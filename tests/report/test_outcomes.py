@@ -241,3 +241,30 @@ def test_an_evaluation_gives_away_no_one_person():
     assert not re.search(
         "Private|987,", evaluation_page.render_report(found) + evaluation_text.describe(found)
     )
+
+
+def test_groups_that_give_no_figure_are_left_blank():
+    rows = make_rows("time", 1).assign(ward=lambda own: own["ward"].mask(own.index < 9, "new"))
+    rows.loc[:8, ["y", "days"]] = 0, 30.0
+    found = evaluate(study_of("time"), rows, by="ward", against=study_of("time"))
+    assert evaluation_text.group_cells(found)[1][:5] == ["new", "9", "", "", ""]
+    assert "All figures for new" in evaluation_page.render_report(found)
+    one = evaluate(study_of("number"), make_rows("number")[:1], against=study_of("number"))
+    assert "their gain is 0 in mean absolute error" in str(one)
+
+
+@pytest.mark.parametrize(
+    ("shift", "stretch", "told"),
+    [
+        (0, 1, ["not clearly off"]),
+        (-40_000, 1, ["too high"]),
+        (40_000, 0.4, ["too low", "too extreme"]),
+        (0, 2, ["not clearly off", "too close together"]),
+    ],
+)
+def test_the_verdict_says_how_predictions_are_off(shift, stretch, told):
+    kb, rows = study_of("number").knowledge_base, make_rows("number", 1)
+    means, noise = kb.predict(rows), np.resize([-20_000, 20_000], len(rows))
+    y = means.mean() + stretch * (means - means.mean()) + shift + noise
+    text = " ".join(evaluation_text.verdict(evaluate(kb, rows, y)))
+    assert re.findall("predictions are ([a-z ]+)", text) == told

@@ -5,6 +5,7 @@ labels, at a fraction of what Matplotlib's layout engines cost.
 """
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -116,13 +118,20 @@ def _lay_out(ax: Axes, width: float, height: float) -> float:
         bottom + height + _EDGE,
     )
     ax.set_position((left / width, bottom / whole, inner / width, height / whole))
-    if len(across) > 2 and (len(across) - 0.5) * (max(map(_width_of, across)) + 3) > inner:
-        for label in ax.get_xticklabels()[1::2]:
-            label.set_visible(False)
+    _thin_labels(ax, (max(map(_width_of, across)) + 3) / inner)
     # Given places spare Matplotlib from measuring the ticks again.
     ax.xaxis.set_label_coords(0.5, -(_TICK + _LINE + 2) / height)
     ax.yaxis.set_label_coords(-(beside + 3) / inner, 0.5)
     return whole
+
+
+def _thin_labels(ax: Axes, share: float) -> None:
+    """Hide those along the x axis that would overlap. Each takes this share of its length."""
+    (low, high), gaps = sorted(ax.get_xlim()), np.diff(ax.get_xticks())
+    if len(gaps) and (step := math.ceil(share * (high - low) / gaps.min())) > 1:
+        inside = (text for text in ax.get_xticklabels() if low <= text.get_position()[0] <= high)
+        for at, text in enumerate(inside):
+            text.set_visible(at % step == 0)
 
 
 def _tick_texts(axis: Axis) -> list[str]:

@@ -59,7 +59,7 @@ def _blocks(evaluation: Evaluation) -> list[Block]:
 
 
 def verdict(evaluation: Evaluation) -> list[str]:
-    """Whether the model beats guessing, is right on average, and beats the other model."""
+    """Whether the model beats guessing, is calibrated, and beats the other model."""
     own, lines = evaluation.figures.dropna(), []
 
     def cite(measure: str) -> str:
@@ -74,6 +74,10 @@ def verdict(evaluation: Evaluation) -> list[str]:
         way = "high" if (low > 0) == (measure == "bias") else "low"
         found = f"too {way}, so consider recalibrating" if low * high > 0 else "not clearly off"
         lines.append(f"On average its predictions are {found}: {cite(measure)}.")
+    if (measure := "calibration_slope") in own.index:
+        _, low, high = own.loc[measure] - 1
+        way = "close together" if low > 0 else "extreme"
+        lines += [f"Its predictions are too {way}: {cite(measure)}."] * bool(low * high > 0)
     comparison = " ".join(describe_comparison(evaluation))
     return [*lines, comparison] if comparison else lines
 

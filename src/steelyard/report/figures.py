@@ -201,8 +201,9 @@ def format_figure(figures: pd.DataFrame, measure: str) -> str:
 
 def format_limits(limits: np.ndarray, style: str = "") -> str:
     scale = float(np.nanmax(np.abs(limits)))
-    estimate, low, high = (format(v, style) if style else format_amount(v, scale) for v in limits)
-    return estimate if np.isnan(limits).any() or low == high else f"{estimate} ({low} to {high})"
+    shown = limits[:1] if np.isnan(limits).any() else limits
+    estimate, *ends = (format(v, style) if style else format_amount(v, scale) for v in shown)
+    return f"{estimate} ({ends[0]} to {ends[1]})" if len(set(ends)) > 1 else estimate
 
 
 def describe_details(assessment: Assessment, kb: KnowledgeBase) -> list[str]:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from steelyard.files import PathLike, replacing
 # Told apart in greyscale and with the common kinds of colour blindness.
 BLUE, RED, GREY = "#1f6fa8", "#c4492f", "#6b7280"
 PALETTE = (BLUE, RED, "#2a9d75", "#e0a100", "#8a5fb0", "#56b4e9", "#8c6239", GREY)
-_SUFFIXES = (1e12, "T"), (1e9, "B"), (1e6, "M")
+_SUFFIXES = (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")
 
 
 def prepare_axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
@@ -42,16 +43,17 @@ def new_figure(width: float, height: float) -> Figure:
 def mark_scale(axis: Axis, n_steps: int, is_share: bool = False) -> None:
     """A few round ticks: percents, or numbers in full, with no offset for the reader to add."""
     axis.set_major_locator(MaxNLocator(n_steps, steps=[1, 2, *[2.5] * is_share, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(_percent if is_share else _number))
+    axis.set_major_formatter(FuncFormatter(_percent if is_share else partial(_number, axis)))
 
 
 def _percent(share: float, _: Any = None) -> str:
     return f"{round(100 * share, 10):zg}%"
 
 
-def _number(value: float, _: Any = None) -> str:
-    scale, suffix = next((s for s in _SUFFIXES if abs(value) >= s[0] / 10), (1, ""))
-    return f"{value / scale:z,.10g}{suffix}".replace(",", "" if abs(value) < 1e4 else ",")
+def _number(axis: Axis, value: float, _: Any = None) -> str:
+    largest = max(map(abs, axis.get_view_interval()))
+    scale, suffix = next((own for own in _SUFFIXES if largest >= 100 * own[0]), (1, ""))
+    return f"{value / scale:z.10g}{suffix * bool(value)}"
 
 
 def plain(text: Any) -> str:

@@ -103,7 +103,9 @@ class Assessment:
         return self.figures.index.unique("model").tolist()
 
     def of(self, model: str = RULES) -> pd.DataFrame:
-        """One model's figures, indexed by measure."""
+        """One model's figures, indexed by measure. A few censored rows may give none at all."""
+        if self.figures.empty:
+            return self.figures.droplevel("model")
         return self.figures.loc[model]
 
 
