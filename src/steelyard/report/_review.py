@@ -111,7 +111,9 @@ def parameter_cells(kb: KnowledgeBase, n_set_aside: int = 0) -> Cells:
             if kb.link.has_event and np.argmin(kb.counts) == kb.event
             else "cases of the rarest class",
         )
-    elif outcome is OutcomeKind.TIME:
+    elif outcome is OutcomeKind.TIME or (
+        outcome is OutcomeKind.COUNT and kb.counts[1] < kb.counts[0]
+    ):
         evidence, noun = kb.counts[1], "events"
     else:
         evidence, noun = float(kb.link.cases(kb.counts)), "cases"

@@ -53,7 +53,8 @@ def _percent(share: float, _: Any = None) -> str:
 def _number(axis: Axis, value: float, _: Any = None) -> str:
     largest = max(map(abs, axis.get_view_interval()))
     scale, suffix = next((own for own in _SUFFIXES if largest >= 100 * own[0]), (1, ""))
-    return f"{value / scale:z.10g}{suffix * bool(value)}"
+    digits = np.format_float_positional(value / scale + 0.0, 10, fractional=False, trim="-")
+    return digits + suffix if abs(value) > 1e-12 * largest else "0"
 
 
 def plain(text: Any) -> str:
