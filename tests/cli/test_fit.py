@@ -105,7 +105,7 @@ def test_the_time_limit_still_saves_the_model(fit):
     ("options", "message"),
     [
         ("--target outcom", "Did you mean 'outcome'"),
-        ("--target chol", "continuous"),
+        ("--target chol --outcome classes", "continuous"),
         ("--event sick", "no class 'sick'"),
         ("--rule 'agee >= 50'", "Did you mean 'age'"),
         ("--rule 'age >= 50 => much'", "needs a weight"),

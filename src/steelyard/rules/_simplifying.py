@@ -24,6 +24,7 @@ from steelyard.rules._terms import (
     HOLE,
     LOW,
     TERM,
+    are_graded,
     is_bound,
     last_code_below,
     make_candidate,
@@ -85,11 +86,14 @@ def _find_exchange(
         sums.moments[:, 0] / FULL_DEGREE >= problem.min_support,
     )
     savings, rewards = -prices.of(-n_saved), np.where(sizes, prices.of(sizes), -np.inf)
+    rewards[problem.n_fixed :][_are_parts(fit.model.found)] = prices.further
     best, best_gain = None, LEAST_GAIN
     for _ in range(min(_MOST_DROPPED, len(fit.model.found))):
         dropped = trials.drop_cheapest(rewards)
         n_saved, savings = n_saved + sizes[dropped], savings + rewards[dropped]
-        gains = np.where(supported & (n_saved >= 0), savings - trials.rise, 0)
+        # An exchange that saves no condition must fit better, or two could undo each other.
+        saved = savings * (n_saved > 0)
+        gains = np.where(supported & (n_saved >= 0), saved - trials.rise, 0)
         if gains.max() > best_gain:
             at, best_gain = gains.argmax(), gains.max()
             kept = ~trials.dropped[at]
@@ -98,9 +102,15 @@ def _find_exchange(
                 Model(
                     problem.family, found, np.ascontiguousarray(trials.coefficients[:, at, kept].T)
                 ),
-                float(savings[at]),
+                float(saved[at]),
             )
     return best
+
+
+def _are_parts(found: np.ndarray) -> np.ndarray:
+    """Whether each is a lone cut or level on a column of a joint rule, and so may be a detour."""
+    is_joint = sizes_of(found) > 1
+    return ~is_joint & ~are_graded(found) & np.isin(found[:, 0, COLUMN], found[is_joint, :, COLUMN])
 
 
 def _list_relatives(found: np.ndarray, problem: SearchProblem) -> np.ndarray:
