@@ -11,7 +11,7 @@ import numpy as np
 from steelyard.export._bands import roundest
 from steelyard.knowledge import Condition, Gap, Interval, KnowledgeBase, Levels
 from steelyard.knowledge.conditions import COMPARISONS
-from steelyard.knowledge.factors import NOT_KNOWN, Factor, Line, _describe_range, own_conditions
+from steelyard.knowledge.factors import NOT_KNOWN, Factor, Line, describe_range, own_conditions
 from steelyard.knowledge.spelling import quote
 from steelyard.knowledge.tallies import Edge, Tally
 from steelyard.tables import MISSING, Column, Field, Table
@@ -65,7 +65,7 @@ def find_bins(kb: KnowledgeBase, factor: Factor, rise: float, most: int) -> list
     bins = []
     for lower, upper, weight, counts, slope in ranges:
         is_rest = points and (lower, upper) == (_BOTTOM, _TOP)
-        text = _ANY_OTHER if is_rest else _describe_range(field, lower, upper)
+        text = _ANY_OTHER if is_rest else describe_range(field, lower, upper)
         if conditions := _around(field, lower, upper, sorted(points)):
             bins.append(Bin(text, conditions, weight, counts, slope))
     for value, (line, weight) in points.items():

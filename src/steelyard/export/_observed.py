@@ -8,6 +8,7 @@ import pandas as pd
 from steelyard.errors import InputError, counted, listing, notify
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import CumulativeLogit, Hazard, Link, Log, Logit
+from steelyard.study.kaplan_meier import kaplan_meier
 from steelyard.tables import MISSING, Table
 from steelyard.tables.conforming import class_field, conform_values
 from steelyard.tables.outcomes import Observed
@@ -55,13 +56,11 @@ def count_bands(
     counts["predicted"] = total(link.headline(link.predict(totals)) * behind) / total(behind)
     counts["observed"] = total(amounts) / total(behind)
     if isinstance(link, Hazard):
-        counts["observed"] = [_risk_by(link.horizon, seen.take(bands == b)) for b in range(n_bands)]
+        each = (seen.take(bands == band) for band in range(n_bands))
+        counts["observed"] = [
+            float(kaplan_meier(own, np.ones(len(own.y)), link.horizon).risk)
+            if len(own.y)
+            else np.nan
+            for own in each
+        ]
     return counts
-
-
-def _risk_by(horizon: float, seen: Observed) -> float:
-    """By Kaplan and Meier's estimate, which is not known beyond the last case followed."""
-    times, at = np.unique(seen.exposure, return_inverse=True)
-    hazards = np.bincount(at, seen.y) / np.bincount(at)[::-1].cumsum()[::-1]
-    risk = 1 - np.prod(1 - hazards[times <= horizon])
-    return float(risk) if risk == 1 or times.max(initial=0) >= horizon else np.nan

@@ -19,6 +19,7 @@ from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.factors import reference_scores
 from steelyard.knowledge.links import Logit
 from steelyard.knowledge.rules import conjunction_degree
+from steelyard.knowledge.weight_of_evidence import weigh_bins
 from steelyard.outputs import find_output
 from steelyard.tables import Field, Table
 from steelyard.tables.frames import is_dask
@@ -123,13 +124,9 @@ class Scorecard(Card):
         )
 
     def _evidence(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As in `woe_table`, a bin that lacks a class gains half a case of it in both shares."""
         totals = self.counts[[1 - self.original.event, self.original.event]]
-        totals = np.where(totals.all(), totals, np.nan)
-        shares = np.where(counts.any(axis=1, keepdims=True), counts / totals, np.nan)
-        raised = shares + ((counts == 0) @ (0.5 / totals))[:, None]
-        woe = np.log(raised[:, 0] / raised[:, 1])
-        return woe, woe * (shares[:, 0] - shares[:, 1])
+        filled = np.where(counts.any(axis=1, keepdims=True), counts, np.nan)
+        return weigh_bins(filled, np.where(totals.all(), totals, np.nan))
 
     def _counting(self, table: Table, outcomes: Observed) -> Self:
         def count(rows: Any) -> np.ndarray:

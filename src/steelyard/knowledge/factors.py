@@ -226,7 +226,7 @@ class _Cells:
         inside *= [not (isinstance(c, Interval) and c.point is not None) for c in self.conditions]
         graded = [isinstance(condition, Graded) for condition in self.conditions]
         start, end = (np.where(graded, self.degrees(value), inside) for value in (low, high))
-        line = self.line(_describe_range(self.field, lower, upper), [cell], start)
+        line = self.line(describe_range(self.field, lower, upper), [cell], start)
         if np.array_equal(start, end):
             return line
         short = "just before" if self.field.kind is Kind.DATE else "just under"
@@ -234,7 +234,7 @@ class _Cells:
         return replace(line, end=end, ending=f"{where} {format_value(self.field, high)}")
 
 
-def _describe_range(field: Field, lower: Edge, upper: Edge) -> str:
+def describe_range(field: Field, lower: Edge, upper: Edge) -> str:
     under, over, more = (
         ("before", "after", "later") if field.kind is Kind.DATE else ("under", "over", "more")
     )

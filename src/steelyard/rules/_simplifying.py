@@ -25,6 +25,7 @@ from steelyard.rules._terms import (
     LOW,
     TERM,
     are_graded,
+    columns_of,
     is_bound,
     last_code_below,
     make_candidate,
@@ -86,7 +87,7 @@ def _find_exchange(
         sums.moments[:, 0] / FULL_DEGREE >= problem.min_support,
     )
     savings, rewards = -prices.of(-n_saved), np.where(sizes, prices.of(sizes), -np.inf)
-    rewards[problem.n_fixed :][_are_parts(fit.model.found)] = prices.further
+    rewards[problem.n_fixed :][_are_detours(fit.model.found)] = prices.further
     best, best_gain = None, LEAST_GAIN
     for _ in range(min(_MOST_DROPPED, len(fit.model.found))):
         dropped = trials.drop_cheapest(rewards)
@@ -107,10 +108,13 @@ def _find_exchange(
     return best
 
 
-def _are_parts(found: np.ndarray) -> np.ndarray:
-    """Whether each is a lone cut or level on a column of a joint rule, and so may be a detour."""
-    is_joint = sizes_of(found) > 1
-    return ~is_joint & ~are_graded(found) & np.isin(found[:, 0, COLUMN], found[is_joint, :, COLUMN])
+def _are_detours(found: np.ndarray) -> np.ndarray:
+    """Lone cuts or levels on every column of a joint rule may only say that rule the long way."""
+    columns, is_sloping, is_joint = found[:, 0, COLUMN], are_graded(found), sizes_of(found) > 1
+    is_lone = ~is_joint & ~is_sloping
+    stepped = set(columns[is_lone].tolist()) - set(columns[is_sloping].tolist())
+    whole = [own for rule in found[is_joint] if stepped >= set(own := columns_of(rule[None]))]
+    return is_lone & np.isin(columns, list(chain(*whole)))
 
 
 def _list_relatives(found: np.ndarray, problem: SearchProblem) -> np.ndarray:

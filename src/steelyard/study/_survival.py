@@ -11,8 +11,8 @@ from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.study._figures import event_terms
 from steelyard.study._followed import observed_in
-from steelyard.study._kaplan_meier import at_horizon, kaplan_meier
 from steelyard.study._tally import ErrorTally, sum_terms, tally_risks
+from steelyard.study.kaplan_meier import at_horizon, kaplan_meier
 
 _GROUPS = {
     1: ["all"],

@@ -20,10 +20,10 @@ from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import notify
 from steelyard.knowledge.links import Hazard, Log
 from steelyard.study._figures import Predict
-from steelyard.study._kaplan_meier import kaplan_meier
 from steelyard.study._regression import regress
 from steelyard.study._single_column import BinnedColumn, best_columns, best_rates, class_shares
 from steelyard.study.assessment import BOOSTING, PLAIN_BASELINES, SINGLE
+from steelyard.study.kaplan_meier import kaplan_meier
 from steelyard.tables import Dataset, Field, Table
 from steelyard.tables.outcomes import OutcomeKind
 

@@ -13,8 +13,8 @@ from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.knowledge.spelling import format_value
 from steelyard.knowledge.tallies import Tally
-from steelyard.study._kaplan_meier import kaplan_meier
 from steelyard.study._single_column import sum_by_bin
+from steelyard.study.kaplan_meier import kaplan_meier
 from steelyard.tables import Column, Dataset, Field, Kind, Table
 from steelyard.tables.outcomes import OutcomeKind
 

@@ -14,9 +14,9 @@ from steelyard.files import PathLike
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import Hazard
 from steelyard.outputs import find_output
-from steelyard.study._kaplan_meier import at_horizon
 from steelyard.study._proportionality import check_proportionality
 from steelyard.study.assessment import Assessment
+from steelyard.study.kaplan_meier import at_horizon
 from steelyard.study.profiles import Profile, make_profiles
 from steelyard.tables import Dataset
 from steelyard.tables.outcomes import Outcome

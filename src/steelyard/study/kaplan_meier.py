@@ -1,11 +1,13 @@
 """Kaplan-Meier's estimate, and the weights that undo censoring before a horizon."""
 
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard.study._jackknife import t_quantile
 from steelyard.tables.outcomes import Observed
+
+_DEVIATIONS = NormalDist().inv_cdf(0.975)
 
 
 class KaplanMeierCurve(NamedTuple):
@@ -31,7 +33,7 @@ def kaplan_meier(rows: Observed, weights: np.ndarray, at: Any) -> KaplanMeierCur
     with np.errstate(divide="ignore", invalid="ignore"):
         hazard = np.r_[0.0, -np.log1p(-np.minimum(events / at_risk, 1)).cumsum()][passed]
         variance = np.r_[0.0, np.cumsum(events / at_risk / (at_risk - events))][passed]
-        widening = np.exp(t_quantile(np.inf) * np.sqrt(variance) / hazard)
+        widening = np.exp(_DEVIATIONS * np.sqrt(variance) / hazard)
         # With no event yet, or nobody left, that scale fails: the limit is the binomial's.
         exact = -np.log(0.025) / np.r_[at_risk, at_risk[-1:]][times.searchsorted(at)]
         low = np.where(
