@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -17,8 +17,11 @@ INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 # Control characters could move the cursor or recolour the terminal; the rest reorder text.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.5
-_SECONDS_BETWEEN_LOG_LINES = 5.0
+_SECONDS_BETWEEN_LOG_LINES, _SECONDS_A_TICK = 1.25, 0.1
 _CLEAR_LINE = "\r\x1b[K"
+
+_writing = threading.RLock()  # no progress may come between clearing a line and filling it
+_has_results = threading.Event()
 
 
 def printable(text: str) -> str:
@@ -27,14 +30,17 @@ def printable(text: str) -> str:
 
 def show(text: str = "") -> None:
     """Print a result."""
-    _clear_progress()
+    with _writing:
+        _has_results.set()
+        _clear_progress()
     write(sys.stdout, printable(text) + "\n")
 
 
 def say(text: str) -> None:
     """Print a notice or an error."""
-    _clear_progress()
-    write(sys.stderr, printable(text) + "\n")
+    with _writing:
+        _clear_progress()
+        write(sys.stderr, printable(text) + "\n")
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -64,34 +70,54 @@ def _clear_progress() -> None:
         write(sys.stderr, _CLEAR_LINE)
 
 
-class _Messenger:
+class Messenger:
     """Says each thing once. Progress is one changing line, or occasional lines in a log."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._said: set[str] = set()
+        self._clock, self._start, self._stage = clock, clock(), "Starting"
         self._next_update: float | None = None
-        self._lock = threading.Lock()
 
     def announce(self, message: str) -> None:
-        with self._lock:
+        with _writing:
             if message not in self._said:
                 self._said.add(message)
                 say(message)
 
     def advance(self, stage: str, done: float, total: float | None) -> None:
-        now = time.monotonic()
-        self._next_update = self._next_update or now + _QUIET_SECONDS  # quick work stays quiet
-        if now < self._next_update:
-            return
-        line = printable(f"{stage}: {done:,.0f}" + (f" of {total:,.0f}" if total else ""))
-        live = sys.stderr.isatty()
-        self._next_update = now + (0.1 if live else _SECONDS_BETWEEN_LOG_LINES)
-        write(sys.stderr, _CLEAR_LINE + line if live else line + "\n")
+        count = f": {done:,.0f} of {total:,.0f}" if total else f": {done:,.0f}" if done else ""
+        self._stage = stage + count
+        self.tick()
+
+    def tick(self) -> None:
+        """Show the latest stage, if a line is due."""
+        with _writing:
+            now = self._clock()
+            self._next_update = self._next_update or now + _QUIET_SECONDS  # quick work stays quiet
+            if now < self._next_update:
+                return
+            line, live = (
+                printable(f"{self._stage} ({now - self._start:.0f} s)"),
+                sys.stderr.isatty(),
+            )
+            self._next_update = now + (_SECONDS_A_TICK if live else _SECONDS_BETWEEN_LOG_LINES)
+            write(sys.stderr, _CLEAR_LINE + line if live else line + "\n")
+
+    def tick_until_results(self) -> None:
+        while not _has_results.is_set():
+            with _writing:
+                if not _has_results.is_set():
+                    self.tick()
+            _has_results.wait(_SECONDS_A_TICK)
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
-    messenger = _Messenger()
+def showing_progress(ticking: bool = False) -> Iterator[None]:
+    """With `ticking`, a thread repeats the stage during long steps, up to the first result."""
+    messenger = Messenger()
+    _has_results.clear()
+    if ticking:
+        threading.Thread(target=messenger.tick_until_results, daemon=True).start()
     try:
         with (
             progress.listening(messenger),
@@ -99,4 +125,6 @@ def showing_progress() -> Iterator[None]:
         ):
             yield
     finally:
-        _clear_progress()
+        with _writing:
+            _has_results.set()
+            _clear_progress()

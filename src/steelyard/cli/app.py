@@ -30,6 +30,7 @@ COMMANDS = {
     "compare": "Compare the rule learners with the classical classifiers.",
     "joint": "Split a significance level among tests where it buys the most power.",
 }
+_LONG_COMMANDS = ("fit", "compare")  # which ask nothing, and stream no output
 BAD_INPUT = 2
 
 
@@ -76,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with showing_progress():
+        with showing_progress(ticking=chosen in _LONG_COMMANDS):
             build_app(chosen)(arguments, prog_name="steelyard")
     except BrokenPipeError:
         discard(sys.stdout)  # the reader, such as `head`, has all it wants

@@ -9,6 +9,7 @@ import pandas as pd
 import typer
 
 import steelyard
+from steelyard import progress
 from steelyard.cli import _fit_kex
 from steelyard.cli._dask import SchedulerOption, training_reader
 from steelyard.cli._fit_options import RuleOptions, choose_event, parse_loss, refuse_options
@@ -129,6 +130,7 @@ def command(
     if learning.method is Method.KEX:
         outcome_options = _only_classes(outcome_options)
     wanted = Wanted(target, learning.weights, learning.groups, outcome_options, testing.split_by)
+    progress.advance("Reading the table", 0)
     with training_reader(data, scheduler, learning.jobs, learning.event) as read:
         with collect_notices() as notices:
             training = read(data, reading, wanted)
@@ -139,7 +141,9 @@ def command(
             )
             model = _make_model(training, learning, rules, kex, outcome_options.horizon)
         relay(notices)
+        progress.advance("Learning", 0)
         study = _run(training, model, test, testing)
+    progress.advance("Writing the results", 0)
     if study.interrupted:  # unfinished work replaces no file
         output, report, predictions = (
             p and free_name(p, "-interrupted") for p in (output, report, predictions)
