@@ -18,6 +18,7 @@ _NULL_VARIANCE = 4.0
 _LEAST_VARIANCE = _NULL_VARIANCE / 2_000  # below it, the search would chase its own rounding
 _SETTLED = 0.05  # a change of dispersion that is not worth fitting the weights again
 _LARGEST_SCORE = 30.0
+_NO_OFFSET = 1e-14  # so small that the largest score leaves the deviance above 0
 
 
 def _gain(before: float, after: float) -> float:
@@ -228,6 +229,8 @@ def fill_rates(
                 excess * deviance / (1 + excess * outcome)
             )
         if outcome > 0:  # an event at time 0 has no offset, but still speaks for its score
-            deviance += outcome * (math.log(outcome / max(offset, 1e-12)) - score)
+            deviance += outcome * (
+                math.log(outcome / (offset if offset > 0 else _NO_OFFSET)) - score
+            )
         loss += np.rint(np.rint(deviance * precision * UNIT) * weights[row])
     return loss / UNIT

@@ -116,6 +116,8 @@ def _cut_times(rows: Dataset) -> list[float]:
     """Round times near even shares of the events. With many, the outer pieces are shorter."""
     times, weights = rows.observed.exposure[rows.y == 1], rows.weights[rows.y == 1]
     n_pieces = int(np.clip(weights.sum() // _EVENTS_A_PIECE, 1, _MOST_PIECES))
+    if n_pieces == 1:
+        return []
     shares = (np.arange(1, n_pieces)[:, None] + [-0.3, 0.3]) / n_pieces
     if n_pieces == _MOST_PIECES:
         shares = np.vstack([[0.03, 0.06], shares, [0.94, 0.97]])
