@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,10 @@ def require(tool):
     if os.environ.get("STEELYARD_REQUIRE_TOOLS"):
         pytest.fail(f"{reason}, and STEELYARD_REQUIRE_TOOLS is set", pytrace=False)
     pytest.skip(reason)
+
+
+def reference(package):
+    """An outside library that `make test` installs, but that the `test` extra cannot."""
+    if os.environ.get("STEELYARD_REQUIRE_TOOLS"):
+        return import_module(package)
+    return pytest.importorskip(package)

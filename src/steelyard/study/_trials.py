@@ -123,7 +123,7 @@ class Trials:
                 self.scores.append(found)
             self.n_tested += 1
         if (predictions := tasks[0].predictions) is not None:
-            self.predictions.append(predictions.assign(fold=self.n_tested))
+            self.predictions.append(predictions.assign(fold=self.n_tested - 1))
         self.refits.append(tasks[0].rules)
         self.best_columns.update(task.column for task in tasks if task.column)
 
