@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from steelyard import KnowledgeBase, evaluate
-from tests.outcomes import cases, fitted, roles
+from tests.outcomes import cases, fitted, roles, true_risk
 
 X, OUTCOMES = cases(800)
 NEW, NEW_OUTCOMES = cases(500, 1)
@@ -80,7 +80,7 @@ def test_out_of_fold_predictions_are_written_beside_the_outcomes(run):
     table = pd.read_csv("p.csv")
     assert list(table) == ["row", "time", "event", "prediction", "fold"]
     np.testing.assert_allclose(table[["row", "time"]].T, [X.index + 1, OUTCOMES.time])
-    assert table["prediction"].mean() == pytest.approx(0.3, abs=0.05)
+    assert table["prediction"].mean() == pytest.approx(true_risk(X, 365).mean(), abs=0.03)
 
 
 def test_recalibrating_keeps_the_rules_weights(run):

@@ -100,7 +100,7 @@ def test_the_multiplier_is_the_slope_of_a_logistic_regression():
     theirs = sm.Logit(y, sm.add_constant(kb.decision_function(NEW))).fit(disp=False)
     edited = edit(kb, NEW, y, recalibrate="slope")
     np.testing.assert_allclose(edited.predict_proba(NEW)[:, 1], theirs.predict(), atol=1e-3)
-    assert f"multiplied the weights by {theirs.params.iloc[1]:.2f}" in edited.recipe.edits[0]
+    assert f"multiplied the weights by {theirs.params.iloc[1]:.3f}" in edited.recipe.edits[0]
     with pytest.raises(InputError, match="No multiplier"):
         edit(kb, NEW, 1 - y, recalibrate="slope")
 

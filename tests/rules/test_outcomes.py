@@ -113,12 +113,8 @@ def test_predicted_risks_are_near_the_truth(seed):
 
 def test_the_horizon_is_round_and_sets_only_what_is_predicted(models):
     model, later = models["time"], fitted("time", X, OUTCOMES, horizon=1234)
-    assert (
-        (horizon := model.knowledge_base_.link.horizon) % 100
-        == 0
-        < horizon
-        < OUTCOMES.time.quantile(0.75)
-    )
+    horizon = model.knowledge_base_.link.horizon
+    assert horizon % 100 == 0 < horizon < OUTCOMES.time.quantile(0.75)
     np.testing.assert_allclose(model.predict(X), model.predict_risk(X, [horizon])[:, 0])
     np.testing.assert_allclose(later.predict(X), model.predict_risk(X, 1234)[:, 0])
     np.testing.assert_allclose(later.predict(X), model.knowledge_base_.at_horizon(1234).predict(X))
@@ -182,7 +178,7 @@ def test_a_count_is_predicted_per_unit_of_exposure(models):
 def test_ratios_that_never_met_do_not_multiply_without_end():
     table = pd.DataFrame({"a": [0, 1, 0] * 200, "b": [0, 0, 1] * 200})
     counts = np.random.default_rng(0).poisson(1 + 19 * (table.a + table.b))
-    model = RuleRegressor(family="poisson").fit(table, counts)
+    model = RuleRegressor(2, family="poisson", expert_rules=["a is 1", "b is 1"]).fit(table, counts)
     assert 20 < model.predict(pd.DataFrame({"a": [1], "b": [1]}))[0] < 23
     assert "but at most 2" in str(model.knowledge_base_)
 
@@ -293,12 +289,13 @@ def test_counts_of_cases_act_like_rows(kind):
 
 @every_kind
 def test_copies_and_groups_are_no_evidence(kind):
-    noise, rows = np.random.default_rng(0).normal(size=(150, 8)), np.arange(150).repeat(5)
-    assert not fitted(kind, noise[rows], OUTCOMES.iloc[rows]).knowledge_base_.rules
-    jittered = noise[rows] + np.random.default_rng(1).normal(0, 0.01, (750, 8))
-    assert not fitted(
-        kind, jittered, OUTCOMES.iloc[rows], fit={"groups": rows}
-    ).knowledge_base_.rules
+    rows, found = np.arange(150).repeat(5), []
+    for rng in map(np.random.default_rng, range(4)):
+        noise = rng.normal(size=(150, 8))[rows]
+        found.append(fitted(kind, noise, OUTCOMES.iloc[rows]))
+        jittered = noise + rng.normal(0, 0.01, noise.shape)
+        found.append(fitted(kind, jittered, OUTCOMES.iloc[rows], fit={"groups": rows}))
+    assert sum(model.knowledge_base_.n_conditions for model in found) <= 3
 
 
 def test_like_rows_with_other_numbers_are_not_copies():

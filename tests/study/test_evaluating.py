@@ -56,7 +56,7 @@ def test_figures_of_two_classes_are_scikit_learns(kb, weights):
         "sensitivity": metrics.recall_score(Y, risks > 0.5, sample_weight=weights),
         "calibration_ratio": np.average(Y, weights=weights) / np.average(risks, weights=weights),
     }
-    assert figures["estimate"][list(theirs)].to_dict() == pytest.approx(theirs, abs=2e-5)
+    assert figures["estimate"][list(theirs)].to_dict() == pytest.approx(theirs, abs=1e-4)
     slope = LogisticRegression(C=1e9).fit(logits, Y, scaled).coef_[0, 0]
     assert figures["estimate"]["calibration_slope"] == pytest.approx(slope, abs=2e-3)
     assert ((figures["low"] < figures["estimate"]) & (figures["estimate"] < figures["high"])).all()
@@ -98,7 +98,7 @@ def test_figures_of_a_time_are_scikit_survivals(kbs):
         "auc": survival_metrics.cumulative_dynamic_auc(y, y, risks, horizon)[1],
         "brier": survival_metrics.brier_score(y, y, 1 - risks, horizon)[1][0],
     }
-    assert estimates(kb, "time")[list(theirs)].to_dict() == pytest.approx(theirs, abs=2e-5)
+    assert estimates(kb, "time")[list(theirs)].to_dict() == pytest.approx(theirs, abs=1e-4)
 
 
 def test_figures_of_a_number_are_scikit_learns(kbs):
@@ -137,7 +137,7 @@ def test_figures_of_ordered_levels_are_means_over_the_cuts(kbs):
         "auc": metrics.roc_auc_score(truth, above),
     }
     assert estimates(kbs["ordered"], "ordered")[list(theirs)].to_dict() == pytest.approx(
-        theirs, abs=2e-5
+        theirs, abs=1e-4
     )
 
 

@@ -147,9 +147,11 @@ class Outcome:
 def _read_numbers(series: pd.Series, what: str, kind: OutcomeKind) -> np.ndarray:
     if series.dtype.kind == "m":
         series = series / pd.Timedelta(days=1)
-    elif series.dtype.kind in "Mc":
+    elif series.dtype.kind == "c":
+        raise InputError(f"Complex data not supported. {what} must hold real numbers.")
+    elif series.dtype.kind == "M":
         advice = " Give the time since each case's start." * (kind is OutcomeKind.TIME)
-        raise InputError(f"{what} must hold numbers, not {series.dtype}.{advice}")
+        raise InputError(f"{what} must hold numbers, not dates.{advice}")
     elif series.dtype.kind not in "biuf":
         codes, texts = factorize_labels(series)
         parsed = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").to_numpy(float)
