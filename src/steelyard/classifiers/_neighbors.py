@@ -151,9 +151,17 @@ def _count_votes(
     """
     (starts, classes, weights, counts), (units, own_units, own_shares) = voters, left_out
     votes, running = np.empty((len(ks), len(rows), n_classes)), np.empty(n_classes)
+    n_plain = rows.shape[1] if len(starts) > len(classes) and not len(units) else 0
     for q in range(len(rows)):
-        done, n_counted, running[:] = 0, 0.0, 0.0
-        for j in range(rows.shape[1]):
+        done, first, n_counted, running[:] = 0, 0, 0.0, 0.0
+        # Where each stored row is one voter, those short of `k` need none of the care below.
+        while first < n_plain and rows[q, first] >= 0:
+            row = np.uint64(rows[q, first])
+            if n_counted + counts[row] >= ks[0]:
+                break
+            running[np.uint64(classes[row])] += weights[row]
+            first, n_counted = first + 1, n_counted + counts[row]
+        for j in range(first, rows.shape[1]):
             if rows[q, j] < 0 or done == len(ks):
                 break
             row, size = np.uint64(rows[q, j]), 0.0  # unsigned places need no test for wrapping

@@ -129,15 +129,17 @@ def _gather(
             top += 2
             continue
         start = np.uint64((node - n_leaves) * leaf)
-        squares[:] = 0.0
-        for c in range(len(query)):
+        x = query[0]
+        for j in range(np.uint64(leaf)):
+            squares[j] = (values[0, start + j] - x) ** 2
+        for c in range(1, len(query)):
             x = query[c]
             for j in range(np.uint64(leaf)):
                 squares[j] += (values[c, start + j] - x) ** 2
         for j in range(np.uint64(leaf)):  # without a branch, which would often be mispredicted
-            place = np.uint64(n_found)
-            near_squares[place], near_rows[place] = squares[j], rows[start + j]
-            n_found += squares[j] <= reach
+            square, place = squares[j], np.uint64(n_found)
+            near_squares[place], near_rows[place] = square, rows[start + j]
+            n_found += square <= reach
         if n_found + leaf > len(near_rows):
             n_found = _select(found, n_found, sizes, k)
             reach = near_squares[n_found - 1]
