@@ -198,7 +198,7 @@ def class_ceiling(class_rows: np.ndarray, most_rows: float) -> float:
 def thin(block: Dataset, strides: np.ndarray, seed: int) -> Dataset:
     """One row in every `strides[k]` of class `k`."""
     whole = replace(block, case_numbers=None)
-    taken = whole.take(np.flatnonzero(_drawn(whole, strides.astype(float), 0, seed)))
+    taken = whole.take(_rows_drawn(block.y, np.asarray(block.numbers), strides, seed))
     return replace(taken, numbers=np.asarray(taken.numbers) // strides[taken.y])
 
 
@@ -247,10 +247,32 @@ def _count_drawn(
         for end in range(2):
             number = firsts[row] + end * np.int64(lengths[row])
             rounds = np.int64(number / count)
-            start, stop = np.int64(np.ceil(rounds * count)), np.int64(np.ceil((rounds + 1) * count))
-            mixed = np.uint64((rounds * 1_009 + k) * 1_000_003 + seed + 1)
-            for multiplier in (0x3F58476D1CE4E5B9, 0x14D049BB133111EB, 0x1E3779B97F4A7C15):
-                mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(multiplier)
-            turn = np.uint32((mixed >> np.uint64(33)) + np.uint64(index)) % np.uint32(stop - start)
-            drawn[row] += (2 * end - 1) * (rounds + (turn < number - start))
+            is_past = _number_drawn(rounds, k, count, index, seed) < number
+            drawn[row] += (2 * end - 1) * (rounds + is_past)
     return drawn
+
+
+@kernel
+def _rows_drawn(y: np.ndarray, numbers: np.ndarray, strides: np.ndarray, seed: int) -> np.ndarray:
+    """The rows that `_count_drawn` gives for whole counts, but with one draw a round."""
+    rows, n_drawn = np.empty(len(y), np.int64), 0
+    starts, drawn = -strides, np.empty_like(strides)
+    for row in range(len(y)):
+        k, number = y[row], numbers[row]
+        if not 0 <= number - starts[k] < strides[k]:
+            rounds = number // strides[k]
+            starts[k] = rounds * strides[k]
+            drawn[k] = _number_drawn(rounds, k, np.float64(strides[k]), np.int64(0), seed)
+        rows[n_drawn] = row
+        n_drawn += number == drawn[k]
+    return rows[:n_drawn]
+
+
+@kernel
+def _number_drawn(rounds: int, k: int, count: float, index: int, seed: int) -> np.int64:
+    start, stop = np.int64(np.ceil(rounds * count)), np.int64(np.ceil((rounds + 1) * count))
+    mixed = np.uint64((rounds * 1_009 + k) * 1_000_003 + seed + 1)
+    for multiplier in (0x3F58476D1CE4E5B9, 0x14D049BB133111EB, 0x1E3779B97F4A7C15):
+        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(multiplier)
+    turn = np.uint32((mixed >> np.uint64(33)) + np.uint64(index)) % np.uint32(stop - start)
+    return start + np.int64(turn)

@@ -28,6 +28,7 @@ from steelyard.tables.evidence import check_counts_of_cases
 from steelyard.tables.frames import has_names
 from steelyard.tables.identifiers import notify_identifiers
 from steelyard.tables.kinds import factorize
+from steelyard.tables.limits import MAX_NUMBER
 from steelyard.tables.outcomes import Outcome
 from steelyard.tables.roles import Roles
 from steelyard.threads import spans
@@ -130,12 +131,17 @@ def _pick(position: int, found: tuple[Any, ...]) -> Any:
 
 def _survey_block(plans: list[Any], n_rows: int, block: Dataset) -> tuple[Any, ...]:
     table = make_table(block.table)
-    check_finite(table)
+    extremes = list(map(Extremes.of, table))
+    if any(max(-own.low, own.high) > MAX_NUMBER for own in extremes):
+        check_finite(table)
     with collect_notices() as notices:
         notify_identifiers(table)
-    is_filled = [column.kind is Kind.ORDERED or not column.is_missing.all() for column in table]
+    is_filled = [
+        own.complete or column.kind is Kind.ORDERED or not column.is_missing.all()
+        for column, own in zip(table, extremes, strict=True)
+    ]
     screened = block.take(screened_rows(block.positions, n_rows))
-    found = list(map(Extremes.of, table)), count_classes(block), screened
+    found = extremes, count_classes(block), screened
     return _Survey(table.fields, is_filled, notices, *found), *(
         thin_block(block, *p) for p in plans
     )
