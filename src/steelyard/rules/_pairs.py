@@ -78,7 +78,7 @@ def find_interactions(
     """
     found: list[np.ndarray] = []
     columns = splits[:, 0, COLUMN].copy()
-    statistics, corners = _test_pairs(*pairs, columns)
+    statistics = _test_pairs(*pairs, columns)
     statistics[~usable[columns]] = statistics[:, ~usable[columns]] = 0
     threshold = 4 * math.log(len(splits) + 1) + len(pairs.totals) - 2
     while max_length > 1 and len(found) < _MOST_KEPT and statistics.max(initial=0) > threshold:
@@ -88,11 +88,8 @@ def find_interactions(
         n_levels = max(np.sum(splits[part, 1, HOLE] != NO_HOLE) for part in (one, other))
         strongest = np.argsort(-statistics[*alike.T], kind="stable")[: max(2 * n_levels, 1)]
         for first, second in alike[strongest]:
-            found.append(
-                make_candidate(
-                    splits[[first, second], divmod(corners[first, second], 2)], max_length
-                )
-            )
+            corner = _best_corner(pairs, first, second) if statistics[first, second] > 1 else 0
+            found.append(make_candidate(splits[[first, second], divmod(corner, 2)], max_length))
         statistics[*alike.T] = 0
     return np.array(found, TERM).reshape(-1, max_length, 4)
 
@@ -116,25 +113,21 @@ def _count_pairs(
 
 
 @kernel
-def _test_pairs(
-    counts: np.ndarray, totals: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Woolf's statistic for unequal odds ratios among the classes, and each pair's best corner."""
+def _test_pairs(counts: np.ndarray, totals: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Woolf's statistic for unequal odds ratios among the classes."""
     n_splits = len(columns)
-    statistics, corners = np.zeros((n_splits, n_splits)), np.zeros((n_splits, n_splits), np.int64)
-    cells, total = np.empty((len(totals), 4)), 0.0
-    for k in range(len(totals)):
-        total += totals[k]
+    statistics, margins = np.zeros((n_splits, n_splits)), np.empty((len(totals), n_splits))
     for first in range(n_splits):
+        for k in range(len(totals)):
+            margins[k, first] = counts[k, first, first]
         for second in range(first):
             if columns[first] == columns[second]:
                 continue
             precision, mean, squares = 0.0, 0.0, 0.0
             for k in range(len(totals)):
                 a = counts[k, first, second]
-                b, c = counts[k, first, first] - a, counts[k, second, second] - a
+                b, c = margins[k, first] - a, margins[k, second] - a
                 a, b, c, d = a + 0.5, b + 0.5, c + 0.5, totals[k] - a - b - c + 0.5
-                cells[k, 0], cells[k, 1], cells[k, 2], cells[k, 3] = a, b, c, d
                 ratio, own = math.log(a * d / (b * c)), 1 / (1 / a + 1 / b + 1 / c + 1 / d)
                 precision, mean, squares = (
                     precision + own,
@@ -142,21 +135,14 @@ def _test_pairs(
                     squares + own * ratio**2,
                 )
             statistics[first, second] = squares - mean * mean / precision
-            if statistics[first, second] > 1:
-                corners[first, second] = _best_corner(cells, totals, total)
-    return statistics, corners
+    return statistics
 
 
-@kernel
-def _best_corner(cells: np.ndarray, totals: np.ndarray, total: float) -> int:
-    best, best_statistic = 0, 0.0
-    for corner in range(4):
-        size, statistic = 0.0, 0.0
-        for k in range(len(totals)):
-            size += cells[k, corner]
-        for k in range(len(totals)):
-            expected = size * (totals[k] + 0.5) / total
-            statistic += (cells[k, corner] - expected) ** 2 / expected
-        if statistic > best_statistic:
-            best, best_statistic = corner, statistic
-    return best
+def _best_corner(pairs: PairCounts, first: int, second: int) -> int:
+    """Of the four cells that two splits make, the one whose classes differ most from the whole."""
+    counts, totals = pairs
+    a = counts[:, first, second]
+    b, c = counts[:, first, first] - a, counts[:, second, second] - a
+    cells = np.column_stack([a, b, c, totals - a - b - c]) + 0.5
+    expected = cells.sum(axis=0) * (totals[:, None] + 0.5) / totals.sum()
+    return int(np.argmax(np.sum((cells - expected) ** 2 / expected, axis=0)))

@@ -219,7 +219,7 @@ def sum_moments(degrees: np.ndarray, statistics: np.ndarray, n_scores: int) -> n
 def sum_products(
     degrees: np.ndarray, design: np.ndarray, statistics: np.ndarray, n_scores: int, lower_only: bool
 ) -> np.ndarray:
-    """The sums of `h q r` for each score, degree `q` and design row `r`, four degrees at a time."""
+    """The sums of `h q r` for each score, degree `q` and design row `r`, four by two at a time."""
     n_degrees = len(degrees)
     products = np.zeros((n_scores, n_degrees, len(design)))
     curvature, weighted = np.empty(_CHUNK), np.zeros((4, _CHUNK))
@@ -234,16 +234,21 @@ def sum_products(
                     degree, target = degrees[first + offset, start:stop], weighted[offset]
                     for i in range(len(degree)):
                         target[i] = curvature[i] * degree[i]
-                for rule in range(min(first + 4, len(design)) if lower_only else len(design)):
-                    degree, a, b, c, d = design[rule, start:stop], 0.0, 0.0, 0.0, 0.0
-                    for i in range(len(degree)):
-                        value = np.float64(degree[i])
-                        a += one[i] * value
-                        b += two[i] * value
-                        c += three[i] * value
-                        d += four[i] * value
+                n_rules = min(first + 4, len(design)) if lower_only else len(design)
+                for rule in range(0, n_rules, 2):
+                    left = design[rule, start:stop]
+                    right = design[min(rule + 1, n_rules - 1), start:stop]
+                    a = b = c = d = e = f = g = h = 0.0
+                    for i in range(len(left)):
+                        x, y = np.float64(left[i]), np.float64(right[i])
+                        a, e = a + one[i] * x, e + one[i] * y
+                        b, f = b + two[i] * x, f + two[i] * y
+                        c, g = c + three[i] * x, g + three[i] * y
+                        d, h = d + four[i] * x, h + four[i] * y
                     for offset in range(min(4, n_degrees - first)):
                         products[k, first + offset, rule] += (a, b, c, d)[offset]
+                        if rule + 1 < n_rules:
+                            products[k, first + offset, rule + 1] += (e, f, g, h)[offset]
     return products
 
 
