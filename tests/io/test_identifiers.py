@@ -4,7 +4,7 @@ import pytest
 
 from steelyard import InputError
 from steelyard.tables import dataset
-from steelyard.tables.identifiers import identifier_reason, may_identify
+from steelyard.tables.identifiers import identifier_reason, possible_identifiers
 from steelyard.tables.kinds import make_column
 
 SHUFFLED = np.random.default_rng(0).permutation(100) + 1
@@ -39,7 +39,7 @@ def test_shuffled_numbers_under_another_name_are_data(name):
 def test_the_quick_test_spares_data_and_misses_no_identifier(cells, is_identifier):
     series = pd.Series(cells)
     assert bool(identifier_reason(make_column("x", series))) == is_identifier
-    assert may_identify("x", series) == is_identifier
+    assert possible_identifiers(pd.DataFrame({"w": 0.5, "x": series})) == ["x"] * is_identifier
 
 
 def test_too_many_levels_are_refused_by_every_learner(monkeypatch):

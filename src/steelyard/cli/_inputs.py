@@ -19,10 +19,10 @@ from steelyard.tables import Column, Field
 from steelyard.tables.identifiers import (
     identifier_reason,
     keep_columns,
-    may_identify,
     may_name_cases,
     names_cases,
     notify_set_aside,
+    possible_identifiers,
     repeated_identifier,
 )
 from steelyard.tables.kinds import make_column
@@ -213,8 +213,6 @@ def find_identifiers(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, st
 
 
 def _unique_to_rows(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, str]:
-    suspects = (
-        (n, series) for n, series in frame.items() if n not in kept and may_identify(n, series)
-    )
-    reasons = {name: identifier_reason(make_column(name, series)) for name, series in suspects}
+    suspects = (name for name in possible_identifiers(frame) if name not in kept)
+    reasons = {name: identifier_reason(make_column(name, frame[name])) for name in suspects}
     return {name: reason for name, reason in reasons.items() if reason}

@@ -1,5 +1,7 @@
 """Bins of equal frequency, which need no target."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from steelyard.tables import MISSING, Column
@@ -10,15 +12,16 @@ MOST_AUTO_BINS = 10
 def equal_frequency_cuts(values: np.ndarray, n_bins: int | str) -> np.ndarray:
     """The last value of each bin but the top one. Few distinct values get a bin each."""
     ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    ordered = ordered[: ordered.searchsorted(np.nan)]
     before_rise = ordered[:-1][ordered[1:] > ordered[:-1]]
     if len(before_rise) < (MOST_AUTO_BINS if n_bins == "auto" else int(n_bins)):
         return before_rise
     n = min(max(3, round(len(ordered) ** (1 / 3))), MOST_AUTO_BINS) if n_bins == "auto" else n_bins
-    places = np.searchsorted(before_rise, ordered[np.arange(1, n) * len(ordered) // int(n) - 1])
+    marks = ordered[[part * len(ordered) // int(n) - 1 for part in range(1, int(n))]]
+    places = before_rise.searchsorted(marks).tolist()
     # A value that fills a whole bin, such as a common zero or ceiling, is cut off on both sides.
-    common = places[1:][places[1:] == places[:-1]]
-    return before_rise[np.unique(np.append(places, common - 1).clip(0, len(before_rise) - 1))]
+    places += [max(place - 1, 0) for place, later in pairwise(places) if place == later]
+    return before_rise[sorted({min(place, len(before_rise) - 1) for place in places})]
 
 
 def code_column(column: Column, cuts: np.ndarray) -> tuple[np.ndarray, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
@@ -66,11 +67,14 @@ def _bins(data: Dataset) -> Iterator[tuple[Column, np.ndarray, np.ndarray, int]]
 def best_columns(data: Dataset) -> list[BinnedColumn]:
     """All the columns, the most telling first. Each case is judged without itself."""
     prior, binned = _PRIOR_CASES * class_shares(data.class_totals), []
-    for column, edges, codes, size in _bins(data):
-        counts = sum_by_bin(codes, data, size)
-        totals, own = counts.sum(axis=1, keepdims=True) + _PRIOR_CASES, np.minimum(counts, 1)
-        loss = -np.sum(counts * np.log((counts - own + prior) / (totals - own)))
-        binned.append(BinnedColumn(column, edges, (counts + prior) / totals, float(loss)))
+    counted = ((c, edges, sum_by_bin(codes, data, size)) for c, edges, codes, size in _bins(data))
+    # Neighbours with as many bins are judged together, which is far quicker on a wide table.
+    for _, alike in groupby(counted, key=lambda own: len(own[2])):
+        columns, edges, tables = zip(*alike, strict=True)
+        counts = np.array(tables)
+        totals, own = counts.sum(axis=2, keepdims=True) + _PRIOR_CASES, np.minimum(counts, 1)
+        losses = -np.sum(counts * np.log((counts - own + prior) / (totals - own)), axis=(1, 2))
+        binned += map(BinnedColumn, columns, edges, (counts + prior) / totals, losses.tolist())
     return sorted(binned, key=attrgetter("loss"))
 
 

@@ -43,13 +43,26 @@ def identifier_reason(column: Column) -> str | None:
     return _reason_of_texts(column) if column.kind is Kind.CATEGORY else None
 
 
-def may_identify(name: str, series: pd.Series) -> bool:
+def possible_identifiers(frame: pd.DataFrame) -> list[str]:
     """A quick test that spares most columns from being typed only for `identifier_reason`."""
+    # Plain numbers are judged together: in a wide table, a Series for each is most of the cost.
+    is_plain = frame.dtypes.isin([np.dtype(np.float64), np.dtype(np.int64)]).to_numpy()
+    tops = iter(frame.iloc[:2, is_plain].to_numpy(np.float64).T.tolist())
+    return [
+        name
+        for name, plain in zip(frame.columns.tolist(), is_plain, strict=True)
+        if (_may_number_rows(name, next(tops)) if plain else _may_identify(name, frame[name]))
+    ]
+
+
+def _may_number_rows(name: str, top: list[float]) -> bool:
+    return len(top) < 2 or top[1] == top[0] + 1 or has_identifier_name(name)
+
+
+def _may_identify(name: str, series: pd.Series) -> bool:
     kind = decide_kind(series)
     if kind is Kind.NUMBER:
-        is_plain = series.dtype in (np.float64, np.int64)  # then no Series need be made
-        top = series.values if is_plain else to_floats(series.iloc[:2])
-        return has_identifier_name(name) or len(top) < 2 or float(top[1]) == float(top[0]) + 1
+        return _may_number_rows(name, to_floats(series.iloc[:2]).tolist())
     if kind is not Kind.CATEGORY or len(series) <= _ROWS_SAMPLED:
         return kind is Kind.CATEGORY
     # If over half of all the cells are distinct, a sample is expected to be so too.
