@@ -1,5 +1,6 @@
 """The program's entry. It imports nothing heavy until it is ready for Ctrl-C."""
 
+import gc
 import os
 import signal
 import sys
@@ -45,6 +46,8 @@ def run() -> None:
         with suppress(OSError):
             os.write(2, b"Interrupted.\n")
         sys.exit(128 + _received[-1])
+    finally:
+        gc.freeze()  # or Python would search all the libraries' objects for garbage as it exits
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard.checks import check_positive
 from steelyard.classifiers._discriminant import CONSTANT, Discriminant, contrast, score_names
 from steelyard.classifiers.base import BayesRule
-from steelyard.classifiers.encoding import common_levels
 from steelyard.discretize import ChiSplit
 from steelyard.discretize.counts import count_values
+from steelyard.engine.encoding import common_levels
 from steelyard.engine.rounding import roundest
 from steelyard.errors import InputError, match_name
 from steelyard.knowledge import Condition, Interval, KnowledgeBase, Levels, Rule

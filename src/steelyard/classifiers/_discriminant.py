@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from steelyard.classifiers.encoding import Encoding
+from steelyard.engine.encoding import Encoding
 from steelyard.knowledge.printing import align
 from steelyard.knowledge.spelling import quote
 from steelyard.tables.kinds import level_text

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from steelyard.classifiers.base import trial_rows
-from steelyard.classifiers.encoding import common_levels
 from steelyard.distances import Points, Space, block
 from steelyard.distances.points import share_rows, strips
+from steelyard.engine.encoding import common_levels
 from steelyard.tables import Column, Table
 from steelyard.threads import map_threads
 

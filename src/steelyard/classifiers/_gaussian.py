@@ -12,7 +12,7 @@ from steelyard.checks import check_choice
 from steelyard.classifiers._covariance import Covariance
 from steelyard.classifiers._discriminant import Discriminant, contrast, score_names
 from steelyard.classifiers.base import BayesRule
-from steelyard.classifiers.encoding import Encoding, Feature
+from steelyard.engine.encoding import Encoding, Feature
 from steelyard.errors import InputError, notify
 from steelyard.knowledge.decisions import label_array
 from steelyard.knowledge.links import softmax

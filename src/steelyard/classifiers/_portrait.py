@@ -21,7 +21,7 @@ from steelyard.classifiers._subspaces import (
     least_heights,
 )
 from steelyard.classifiers.base import BayesRule, margin_or_scores, merge_copies
-from steelyard.classifiers.encoding import Encoding
+from steelyard.engine.encoding import Encoding
 from steelyard.errors import InputError, match_name, notify
 from steelyard.tables import Dataset, Table
 from steelyard.tables.limits import MAX_COLUMNS

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
-from steelyard.classifiers.encoding import MOST_LEVELS, Encoding
+from steelyard.engine.encoding import MOST_LEVELS, Encoding
 from steelyard.engine.families import Classes, Family, Gaussian, Hazards, null_family
 from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import notify
