@@ -111,6 +111,13 @@ def test_predicted_risks_are_near_the_truth(seed):
     )
 
 
+def test_events_at_time_zero_have_a_finite_hazard_ratio():
+    at_once = X.index < 40
+    y = FOLLOWED.assign(time=OUTCOMES.time.round().mask(at_once, 0), event=OUTCOMES.event | at_once)
+    kb = RuleSurvival(1).fit(pd.DataFrame({"shock": at_once}), y).knowledge_base_
+    assert 5 < abs(kb.scores[1, 0]) < 12
+
+
 def test_the_horizon_is_round_and_sets_only_what_is_predicted(models):
     model, later = models["time"], fitted("time", X, OUTCOMES, horizon=1234)
     horizon = model.knowledge_base_.link.horizon

@@ -18,7 +18,6 @@ _NULL_VARIANCE = 4.0
 _LEAST_VARIANCE = _NULL_VARIANCE / 2_000  # below it, the search would chase its own rounding
 _SETTLED = 0.05  # a change of dispersion that is not worth fitting the weights again
 _LARGEST_SCORE = 30.0
-_NO_OFFSET = 1e-14  # so small that the largest score leaves the deviance above 0
 
 
 def _gain(before: float, after: float) -> float:
@@ -228,9 +227,7 @@ def fill_rates(
             deviance = (outcome + 1 / excess) * math.log1p(
                 excess * deviance / (1 + excess * outcome)
             )
-        if outcome > 0:  # an event at time 0 has no offset, but still speaks for its score
-            deviance += outcome * (
-                math.log(outcome / (offset if offset > 0 else _NO_OFFSET)) - score
-            )
+        if outcome > 0:
+            deviance += outcome * (math.log(outcome / offset) - score)
         loss += np.rint(np.rint(deviance * precision * UNIT) * weights[row])
     return loss / UNIT

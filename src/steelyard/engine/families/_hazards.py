@@ -31,6 +31,7 @@ class Hazards(Family):
     horizon: float
     times: tuple[float, ...]  # where each piece ends
     log_hazards: tuple[float, ...]
+    instant: float = 0.0  # for a time of 0, in which an event would need an endless hazard
 
     @classmethod
     def of(cls, rows: Dataset, horizon: float | None = None) -> "Hazards":
@@ -41,7 +42,8 @@ class Hazards(Family):
             raise InputError(f"Nobody was followed for any time: {name!r} is 0 in every row.")
         check_horizon(horizon or 0, longest, name)
         times = (*_cut_times(rows), round_up(longest, 3))  # the longest is one case's own
-        family = cls(name, horizon or _choose_horizon(rows), times, (0.0,) * len(times))
+        instant = float(observed.exposure[observed.exposure > 0].min()) / 2
+        family = cls(name, horizon or _choose_horizon(rows), times, (0.0,) * len(times), instant)
         return family.reshaped(family.shape_sums(np.zeros(rows.n_rows), observed, rows.weights), 1)[
             0
         ]
@@ -55,6 +57,9 @@ class Hazards(Family):
     def dispersion_for_tests(self, ratio: float, total_weight: float, n_fitted: float) -> float:
         return 1.0
 
+    def _followed(self, rows: Observed) -> np.ndarray:
+        return np.where(rows.exposure > 0, rows.exposure, self.instant)
+
     def offsets(self, times: Any) -> np.ndarray:
         return np.interp(times, *self._line)
 
@@ -66,10 +71,10 @@ class Hazards(Family):
 
     def sides(self, rows: Observed) -> tuple[np.ndarray, int]:
         """An event before half of the cases would have had one."""
-        return rows.y * (self.offsets(rows.exposure) < math.log(2)), 2
+        return rows.y * (self.offsets(self._followed(rows)) < math.log(2)), 2
 
     def expected(self, scores: np.ndarray, rows: Observed) -> np.ndarray:
-        return expected_events(scores, self.offsets(rows.exposure))
+        return expected_events(scores, self.offsets(self._followed(rows)))
 
     def fill_statistics(
         self,
@@ -78,15 +83,15 @@ class Hazards(Family):
         weights: np.ndarray,
         expected: np.ndarray = AS_OBSERVED,
     ) -> float:
-        events, offsets = rows.y.astype(np.float64), self.offsets(rows.exposure)
+        events, offsets = rows.y.astype(np.float64), self.offsets(self._followed(rows))
         return fill_rates(statistics, events, offsets, weights, expected, 1.0, 0.0, 1.0)
 
     def _pieces(self, rows: Observed) -> np.ndarray:
-        return np.searchsorted(self.times[:-1], rows.exposure)
+        return np.searchsorted(self.times[:-1], self._followed(rows))
 
     def shape_terms(self, scores: np.ndarray, rows: Observed, weights: np.ndarray) -> ShapeTerms:
         starts = self._line[0]
-        at_risk = (rows.exposure[:, None] - starts[:-1]).clip(0, np.diff(starts))
+        at_risk = (self._followed(rows)[:, None] - starts[:-1]).clip(0, np.diff(starts))
         means = at_risk * np.exp(np.add.outer(scores, self.log_hazards))
         events = np.eye(len(self.times))[self._pieces(rows)] * rows.y[:, None]
         return ShapeTerms(events - means, means, np.diag(weights @ means))
@@ -97,7 +102,9 @@ class Hazards(Family):
         ratios = expected_events(scores[:, None], weights)[:, 0]
         leaving = np.bincount(pieces, ratios, size)
         passing = (leaving[::-1].cumsum()[::-1] - leaving) * np.diff(starts)
-        at_risk = passing + np.bincount(pieces, ratios * (rows.exposure - starts[pieces]), size)
+        at_risk = passing + np.bincount(
+            pieces, ratios * (self._followed(rows) - starts[pieces]), size
+        )
         return np.array([np.bincount(pieces, weights * rows.y, size), at_risk])
 
     def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
@@ -115,9 +122,7 @@ class Hazards(Family):
 def _cut_times(rows: Dataset) -> list[float]:
     """Round times near even shares of the events. With many, the outer pieces are shorter."""
     times, weights = rows.observed.exposure[rows.y == 1], rows.weights[rows.y == 1]
-    n_pieces = int(np.clip(weights.sum() // _EVENTS_A_PIECE, 1, _MOST_PIECES))
-    if n_pieces == 1:
-        return []
+    n_pieces = int(np.clip(weights.sum() // _EVENTS_A_PIECE, 2, _MOST_PIECES))
     shares = (np.arange(1, n_pieces)[:, None] + [-0.3, 0.3]) / n_pieces
     if n_pieces == _MOST_PIECES:
         shares = np.vstack([[0.03, 0.06], shares, [0.94, 0.97]])
