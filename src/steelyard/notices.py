@@ -95,7 +95,12 @@ WORDING = {
     "test_copies": "Left out {rows:#test row}: they are copies of training rows.",
     "respelt": "Column {columns}: read {examples} as {levels}.",
     "unseen_levels": "Column {columns}: {rows:#row} with a level unseen in training: {examples}.",
-    "blank_target": "Left out {rows:#row} with a blank target.",
+    "blank_target": "Left out {rows:#row} with a blank target{other}.",
+    "long_follow_up": "Column {columns}: {rows:#row} with over {most} times the longest follow-up "
+    "of training. Check the values and their unit.",
+    "grouped_by": "Rows that share their {columns} count as one case. --groups names another.",
+    "leans_on_date": "The rules lean on {columns}. If that is the date of the event or of the last "
+    "contact, it is known only afterwards and flatters every figure, so leave it out.",
     "like_counts": "The weights are taken as sampling weights, so the evidence is these {most:,} "
     "rows. If they are counts of {total:,.0f} cases, say so with --weight-kind frequency or "
     "weight_kind='frequency'.",

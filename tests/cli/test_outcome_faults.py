@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from steelyard import KnowledgeBase
+from steelyard import KnowledgeBase, Notice, evaluate
 
 FOLLOWED = "--target", "died", "--time", "months"
 
@@ -41,8 +41,143 @@ def fit(cli, save, model):
 
 
 @pytest.mark.parametrize("n_events", [1, 3, 39])
-def test_a_few_events_give_a_constant_hazard(fit, model, n_events):
+def test_a_few_events_are_all_expected(fit, model, n_events):
     table = cohort().assign(died=(np.arange(300) < n_events) * 1, age=50, sex="f")
-    assert fit(table, *FOLLOWED, "--horizon", 20).status == 0
-    risk = 1 - np.exp(-20 * n_events / table.months.sum())
-    assert KnowledgeBase.load(model).predict(table[:1]) == pytest.approx(risk, rel=0.01)
+    assert fit(table, *FOLLOWED).status == 0
+    risks = KnowledgeBase.load(model).predict_risk(table[:1], table.months)
+    assert -np.log1p(-risks).sum() == pytest.approx(n_events, rel=0.01)
+
+
+def costs(seed=0):
+    table = cohort(seed)[["age", "sex"]]
+    return table.assign(cost=(table.age + np.random.default_rng(seed).normal(50, 9, 300)).round(2))
+
+
+@pytest.mark.parametrize("command", ["evaluate", "edit", "test"])
+@pytest.mark.parametrize(
+    ("make", "column", "options"),
+    [(cohort, "months", FOLLOWED), (costs, "cost", ("--target", "cost"))],
+)
+def test_an_outcome_keeps_its_unit(cli, fit, save, model, command, make, column, options):
+    old, new = (
+        make(seed).assign(**{column: make(seed)[column].astype(str) + unit})
+        for seed, unit in enumerate([" months", " days"])
+    )
+    outcome = fit(old, *options, *(["--test", save(new)] if command == "test" else []))
+    if command != "test":
+        output = ["-o", model.with_name("edited.json")] * (command == "edit")
+        outcome = cli(command, model, save(new), *output)
+    assert outcome.status == 2 and "'months' in training, but here is in 'days'" in outcome.err
+
+
+def test_an_outcome_keeps_its_decimal_mark(cli, save, model):
+    german = save(costs(), "german.csv", sep=";", decimal=",")
+    cli("fit", german, "--target", "cost", "--no-estimate", "-o", model)
+    written, plain = (
+        cli("evaluate", model, save(costs(1).assign(cost=cost), sep=";"))
+        for cost in ("1.200", "1200")
+    )
+    assert (written.status, written.out) == (0, plain.out)
+
+
+@pytest.mark.parametrize(
+    ("make", "column", "code", "options"),
+    [
+        (cohort, "months", 999, FOLLOWED),
+        (cohort, "died", 9, FOLLOWED),
+        (cohort, "died", 9, ("--target", "died", "--ignore", "months")),
+        (costs, "cost", -999, ("--target", "cost")),
+    ],
+)
+def test_an_outcome_keeps_its_missing_codes(cli, fit, save, model, make, column, code, options):
+    old, new = make(), make(1)
+    old.loc[:9, column] = new.loc[:19, column] = code
+    fit(old, *options, "--missing", f"{column}={code}")
+    assert "of which 280 have an outcome" in cli("evaluate", model, save(new)).out
+    with pytest.warns(Notice, match="20 rows with a blank target"):
+        assert evaluate(model, new).n_tested == 280
+
+
+def test_bare_days_for_months_are_pointed_out(cli, fit, save, model):
+    fit(cohort(), *FOLLOWED)
+    new = cohort(1)
+    assert "longest follow-up" not in cli("evaluate", model, save(new)).err
+    assert (
+        "longest follow-up" in cli("evaluate", model, save(new.assign(months=new.months * 30))).err
+    )
+
+
+@pytest.mark.parametrize("column", ["died", "months"])
+def test_the_censored_are_not_dropped_as_blank(cli, fit, save, model, column):
+    table = cohort()
+    sheet = table.assign(**{column: table[column].where(table.died == 1)})
+    fit(table, *FOLLOWED)
+    for outcome in (
+        cli("evaluate", model, save(sheet)),
+        cli("edit", model, save(sheet), "-o", model.with_name("edited.json")),
+        fit(sheet, *FOLLOWED),
+    ):
+        assert outcome.status == 2 and "every other row has the event" in outcome.err
+
+
+def test_a_blank_time_is_named(fit):
+    table = cohort()
+    table.loc[:2, "months"] = np.nan
+    assert "3 rows with a blank target or 'months'" in fit(table, *FOLLOWED).err
+
+
+@pytest.mark.parametrize("name", ["censored", "CNSR", "is_alive"])
+def test_a_flag_of_censoring_is_not_taken_for_the_event(fit, name):
+    table = cohort()
+    table[name] = 1 - table.pop("died")
+    options = "--target", name, "--time", "months"
+    assert "Name it with --event" in fit(table, *options).err
+    assert f"{(table[name] == 0).sum()} with {name} = 0" in fit(table, *options, "--event", 0).out
+
+
+@pytest.mark.parametrize("leak", ["death_date", "years", "cause"])
+def test_a_column_from_afterwards_is_pointed_out(fit, leak):
+    table = cohort()
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(table.months * 30, "D")
+    table[leak] = {
+        "death_date": days.dt.date.where(table.died == 1),
+        "years": (table.months / 12).round(2),
+        "cause": np.where(table.died, "heart", "not dead"),
+    }[leak]
+    outcome = fit(table, *FOLLOWED)
+    assert outcome.status == 0 and "only afterwards" in outcome.err and leak in outcome.err
+
+
+@pytest.mark.parametrize("has_identifier", [True, False])
+def test_repeated_cases_do_not_narrow_an_evaluation(cli, fit, save, model, has_identifier):
+    fit(cohort(), *FOLLOWED)
+    new = cohort(1).assign(**{"patient_id": np.arange(300)} if has_identifier else {})
+    new["age"] += np.linspace(0, 1, 300).round(3)
+    repeated = pd.concat([new] * 4)
+    assert "1,200 rows, worth " in cli("evaluate", model, save(repeated)).out
+    with pytest.warns(Notice, match="as one case"):
+        fourfold = evaluate(model, repeated)
+    once, fourfold = (own.figures.loc["brier"] for own in (evaluate(model, new), fourfold))
+    assert fourfold.high - fourfold.low == pytest.approx(once.high - once.low, rel=0.25)
+
+
+@pytest.mark.filterwarnings("ignore::steelyard.Notice")
+def test_an_evaluation_holds_no_mean_of_a_few_cases(fit, model):
+    fit(costs().assign(cost=lambda t: t.cost + 20 * (t.sex == "m")), "--target", "cost")
+    new = costs(1)
+    men = new.index[new.sex == "m"]
+    new.loc[men[2:], "cost"] = np.nan
+    evaluation = evaluate(model, new, by="sex")
+    means = evaluation.cohorts.set_index("value")["new_observed"]
+    assert np.isnan(means["m"]) and means["f"] == pytest.approx(new.cost[new.sex == "f"].mean())
+    assert evaluation.groups["m"].error is None and evaluation.groups["f"].error is not None
+
+
+def test_a_shorter_follow_up_can_be_recalibrated_to(cli, fit, save, model):
+    fit(cohort(), *FOLLOWED, "--horizon", 20)
+    new = cohort(1)
+    new = new.assign(died=new.died * (new.months < 1), months=new.months.clip(upper=1))
+    command = "edit", model, save(new), "--recalibrate", "-o", model.with_name("edited.json")
+    assert "choose an earlier horizon" in cli(*command).err
+    outcome = cli(*command, "--horizon", 1)
+    assert "by months = 1." in outcome.out and "too few events" in outcome.err

@@ -125,7 +125,7 @@ def _read_large(
     formats = decide_formats(cells, request, folder.separator)
     source = with_roles(
         Roles(files.as_dask_table(folder, formats, header, str(sample.y.name)), *roles),
-        Outcome(sample.kind, event),
+        Outcome(sample.kind, event).written_as(sample.y, sample.exposure),
     )
     keep_columns(source.header, kept_columns(frame))  # Dask drops a frame's marks
     partitions = count_partitions(source)

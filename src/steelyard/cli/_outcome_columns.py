@@ -1,6 +1,6 @@
 """The columns that go with a saved model's, when new rows have outcomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import pandas as pd
@@ -40,12 +40,15 @@ class OutcomeColumns:
 
     def fields(self, kb: KnowledgeBase) -> list[Field]:
         """By which a file's cells are read."""
-        target, numbers = (
-            self.target or kb.target,
-            [self._exposure(kb) or kb.header.outcome.exposure, self.weights],
-        )
-        outcome = class_field(target, kb.classes) if kb.classes else Field(target, Kind.NUMBER)
-        return [outcome, *(Field(name, Kind.NUMBER) for name in numbers if name), *kb.fields]
+        known, target = kb.header.outcome, self.target or kb.target
+        names = self._exposure(kb) or known.exposure, self.weights
+        roles = [
+            class_field(target, kb.classes) if kb.classes else Field(target, Kind.NUMBER),
+            *(Field(name or "", Kind.NUMBER) for name in names),
+        ]
+        for position, own in enumerate(known.written[:2]):
+            roles[position] = replace(roles[position], missing=own.missing, notation=own.notation)
+        return [*(role for role in roles if role.name), *kb.fields]
 
     def find(self, kb: KnowledgeBase, frame: pd.DataFrame, by: Any = None) -> NewRows:
         return find_roles(

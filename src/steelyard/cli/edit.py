@@ -7,7 +7,7 @@ import typer
 
 from steelyard.cli._fit_options import parse_rule
 from steelyard.cli._inputs import DataArgument, Reading, files_of
-from steelyard.cli._options import ListRulesOption, option, with_option_groups
+from steelyard.cli._options import HorizonOption, ListRulesOption, option, with_option_groups
 from steelyard.cli._outcome_columns import OutcomeColumns
 from steelyard.cli._terminal import say, show
 from steelyard.files import check_outputs
@@ -32,6 +32,7 @@ def command(
     slope: Annotated[
         bool, typer.Option("--slope", help="Recalibrate with one multiplier for all weights too.")
     ] = False,
+    horizon: HorizonOption = None,
     list_rules: ListRulesOption = False,
     *,
     columns: OutcomeColumns,
@@ -48,7 +49,7 @@ def command(
     ) as opened:
         rows = columns.find(kb, tidy(opened.whole(), request, opened.separator))
     edited = edit(
-        kb,
+        kb if horizon is None else kb.at_horizon(horizon),
         rows.X,
         rows.y,
         remove=remove,

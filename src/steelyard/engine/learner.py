@@ -13,7 +13,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from steelyard.checks import check_choice, make_seed
-from steelyard.engine import _diagnostics
+from steelyard.engine import diagnostics
 from steelyard.engine._importance import find_importances
 from steelyard.engine.coding import ROWS_SURVEYED
 from steelyard.engine.dask import is_dask_table
@@ -94,17 +94,18 @@ class RuleLearner(TableEstimator, ABC):
     def fit_rows(
         self, training: TrainingRows, learn: Callable[[TrainingRows], LearnedRules] | None = None
     ) -> Self:
-        _diagnostics.notify_sparse_classes(training)
+        diagnostics.notify_sparse_classes(training)
         kb = self.learn_rules(training, learn)
         recipe = replace(
             kb.recipe or Recipe(),
             learner=self._describe(),
             version=_version(),
             weight_kind=self.weight_kind,
+            written=training.outcome.written,
         )
         sample = training.sample(ROWS_SURVEYED).gather(fields=kb.fields)
         self.feature_importances_ = find_importances(kb, sample, training.class_totals)
-        _diagnostics.notify_about_rules(kb, sample, self.feature_importances_)
+        diagnostics.notify_about_rules(kb, sample, self.feature_importances_)
         self.knowledge_base_ = ready_to_share(replace(kb, recipe=recipe), training, sample)
         return self
 

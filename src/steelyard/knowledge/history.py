@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard.errors import InputError
+from steelyard.tables import Field
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Recipe:
     fixed: tuple[str, ...] = ()  # rules whose weights an expert fixed
     special: tuple[str, ...] = ()  # rules that give a code its own line
     edits: tuple[str, ...] = ()
+    written: tuple[Field, ...] = ()  # see `Outcome`
 
     def __post_init__(self) -> None:
         if not 0 <= (self.ridge or 0) < 1e9 or any(way not in (1, -1) for _, way in self.monotone):

@@ -433,7 +433,7 @@ def check_horizon(horizon: float, longest: float, time: str) -> None:
     if horizon > longest:
         raise InputError(
             f"No risk can be given at {time} = {horizon:g}, which is beyond the follow-up. "
-            f"That ends at {longest:g}."
+            f"That ends at {longest:g}, so choose an earlier horizon."
         )
 
 

@@ -116,13 +116,15 @@ class RuleModel:
     @cached_property
     def header(self) -> Dataset:
         """A table with no rows, by which new ones are read with their outcomes."""
-        link, none = self.link, np.empty(0, np.int32)
+        link, none, recipe = self.link, np.empty(0, np.int32), self.recipe or Recipe()
         outcome = Outcome(
-            link.outcome, exposure=getattr(link, "exposure", getattr(link, "time", None))
+            link.outcome,
+            exposure=getattr(link, "exposure", getattr(link, "time", None)),
+            longest=getattr(link, "times", (0.0,))[-1],
+            written=recipe.written,
         )
         classes = label_array(self.classes or range(1 + (link.outcome is OutcomeKind.COUNT)))
         table = Table(tuple(Column(field, none) for field in self.fields), 0)
-        weight_kind = (self.recipe or Recipe()).weight_kind
         return Dataset(
             table,
             none,
@@ -131,7 +133,7 @@ class RuleModel:
             self.target,
             none,
             outcome=outcome,
-            weight_kind=weight_kind,
+            weight_kind=recipe.weight_kind,
         )
 
     def conform(self, X: Any) -> Table:

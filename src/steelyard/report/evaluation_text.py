@@ -4,7 +4,6 @@ import numpy as np
 
 from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase, printing
-from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.knowledge.spelling import format_percent, quote
 from steelyard.report import figures
 from steelyard.report._blocks import Block, TextTable, as_html, as_text
@@ -140,9 +139,6 @@ def drift_cells(evaluation: Evaluation) -> Cells:
 def cohort_cells(evaluation: Evaluation) -> Cells:
     """The training rows beside the new ones."""
     kb, table = evaluation.knowledge_base, evaluation.cohorts
-    if kb.link.outcome.has_amounts:  # the mean of a few cases is private
-        cases = table["new_share"] * min(evaluation.n_cases, evaluation.n_tested)
-        table = table.assign(new_observed=table["new_observed"].where(cases > FEWEST_CASES - 1e-6))
     observed = [name for name in ("training_observed", "new_observed") if table[name].notna().any()]
     lines = [
         [

@@ -8,6 +8,7 @@ import pandas as pd
 
 from steelyard.checks import as_list, check_choice
 from steelyard.engine.coding import ROWS_SURVEYED
+from steelyard.engine.diagnostics import notify_sparse_classes
 from steelyard.engine.families import null_family
 from steelyard.engine.learner import computed, ready_to_share
 from steelyard.engine.training import rows_in_memory
@@ -53,11 +54,11 @@ def edit(
             "A new rule needs all the weights fitted again. Recalibrate in an edit of its own."
         )
     X, *given = computed(X, y, sample_weight, groups, exposure if time is None else time)
-    rows = find_roles(kb.header, as_new_frame(X), *given)
+    rows = find_roles(kb.header, as_new_frame(X), *given).grouped()
     data = _read(
         kb, rows, check_choice(weight_kind, "weight_kind", WEIGHT_KINDS), bool(as_list(add))
     )
-    training = rows_in_memory(data)
+    notify_sparse_classes(training := rows_in_memory(data))
     family = null_family(training, getattr(kb.link, "horizon", None))
     learned = refit_rules(kb, training, kb, family, remove, add, how)
     done = f"{'recalibrated' if how else 'fitted the weights'} to {counted(data.n_rows, 'row')}"
@@ -96,6 +97,8 @@ def _read(kb: KnowledgeBase, rows: NewRows, weight_kind: str, with_others: bool)
     )
     if not data.n_rows:
         raise InputError("No row has both a target and a weight above zero.")
+    n_blank = data.n_input_rows - data.n_rows
+    data.outcome.check_blanks(n_blank, data.n_rows, int(np.sum(data.y == 0)))
     if kb.link.outcome.has_levels and not data.class_totals.all():
         absent = listing(data.classes[data.class_totals == 0])
         raise InputError(f"To fit weights, the rows must hold every class, but lack {absent}.")

@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from steelyard.knowledge import KnowledgeBase, Rule
 from steelyard.knowledge.cautions import columns_judged_missing, find_doubts
 from steelyard.knowledge.factors import Factor, own_conditions, usable_tallies
+from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.study._jackknife import divide
 from steelyard.tables import Dataset, Table
 from steelyard.tables.dataset import cross_count
@@ -90,9 +91,8 @@ class Watchlist:
             own = factor.lines_of(kb, table) % size
             lines[factor.name] = np.bincount(own, weights, size)
             if tested is not None:
-                outcomes[factor.name] = _count_outcomes(
-                    own if tested.n_rows == len(own) else own[tested.positions], size, tested
-                )
+                own = own if tested.n_rows == len(own) else own[tested.positions]
+                outcomes[factor.name] = _count_outcomes(own, size, tested)
         doubts = find_doubts(table, columns_judged_missing(kb.rules))
         return {
             "lines": lines,
@@ -133,7 +133,7 @@ class Watchlist:
             return table, None
         return table, find_shift(np.array(bands.shares), sums["bands"], sizes, n_tests)
 
-    def cohorts(self, sums: dict[str, Any]) -> pd.DataFrame:
+    def cohorts(self, sums: dict[str, Any], cases_a_row: float) -> pd.DataFrame:
         """Each line's share of the cases, and what was observed there, in training and now."""
         rows = []
         for factor in self.factors:
@@ -142,6 +142,8 @@ class Watchlist:
             )
             cases, new = self.kb.link.cases(trained), sums["lines"][factor.name]
             outcomes = sums["outcomes"].get(factor.name, 0 * trained)
+            if self.kb.link.outcome.has_amounts:  # the mean of a few cases is private
+                outcomes = outcomes * (outcomes[:, -1:] * cases_a_row > FEWEST_CASES - 1e-6)
             values = [*(line.value for line in factor.lines), UNLIKE_TRAINING]
             figures = (
                 cases / cases.sum(),
@@ -177,8 +179,9 @@ class Watchlist:
 
 
 def _count_outcomes(lines: np.ndarray, size: int, rows: Dataset) -> np.ndarray:
-    """As the model's own counts are; see `Link.cases`."""
+    """As the model's own counts are; see `Link.cases`. Amounts have their rows last."""
     if rows.amounts is None:
         return cross_count(lines, size, rows.y, rows.weights, rows.n_classes)
     terms = 1.0, rows.amounts, 1.0 if rows.exposure is None else rows.exposure
-    return np.column_stack([np.bincount(lines, rows.weights * term, size) for term in terms])
+    sums = (np.bincount(lines, rows.weights * term, size) for term in terms)
+    return np.column_stack([*sums, np.bincount(lines, minlength=size)])

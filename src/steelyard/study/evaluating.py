@@ -33,10 +33,12 @@ from steelyard.study._tally import ErrorTally, tally_predictions
 from steelyard.study.assessment import RULES, assess, close_fold
 from steelyard.study.evaluation import OTHER_MODEL, Evaluation
 from steelyard.tables import Kind
-from steelyard.tables.dataset import as_weights
+from steelyard.tables.copies import ROWS_SCREENED
+from steelyard.tables.dataset import Dataset, as_weights, find_copies
 from steelyard.tables.dates import to_days
 from steelyard.tables.evidence import WEIGHT_KINDS
 from steelyard.tables.frames import as_new_frame, is_dask
+from steelyard.tables.identifiers import may_name_cases
 from steelyard.tables.kinds import decide_kind, factorize
 from steelyard.tables.new_rows import NewRows, find_roles, read_new_rows
 from steelyard.threads import map_threads, spans
@@ -106,6 +108,7 @@ def _survey_dask(evaluator: "Evaluator", rows: NewRows) -> Iterator[Sums]:
     from steelyard.engine.dask.source import sum_partitions
 
     names = [field.name for model in evaluator.models.values() for field in model.fields]
+    names += [n for n in getattr(rows.X, "columns", ()) if isinstance(n, str) and may_name_cases(n)]
     yield sum_partitions(partial(_survey_partition, evaluator), rows.X, names, rows[1:])
 
 
@@ -160,6 +163,7 @@ class Evaluator:
     def survey(self, first_row: int, rows: NewRows) -> Sums:
         """A block's sums for each value of `by`, and its notices."""
         with collect_notices() as notices:
+            rows = rows.grouped()
             weights = as_weights(rows.sample_weight, len(rows.X), may_be_nothing=True)
             labels = _label_rows(rows.by) if rows.by is not None else np.zeros(len(weights), int)
             codes, names = pd.factorize(labels)
@@ -186,6 +190,8 @@ class Evaluator:
             else read_new_rows(rows.roles._replace(X=tables[0], groups=None), self.kb.header)
         )
         units = None if rows.groups is None else _hash_groups(rows.groups, positions)
+        if units is None and tested is not None and self.weight_kind == "survey":
+            units = _hash_copies(tested, positions)
         sums = _count_cases(weights, units) | self._watchlist.count(
             tables[0], weights, totals[0], tested
         )
@@ -206,7 +212,8 @@ class Evaluator:
         tallies = dict(
             zip(self.models, tally_predictions(data, found, self.kb, 0, fine=True), strict=True)
         )
-        return sums | {"tested": _count_cases(data.weights, data.units) | {"tallies": tallies}}
+        own = {"tallies": tallies, "censored": int(np.sum(data.y == 0))}
+        return sums | {"tested": _count_cases(data.weights, data.units) | own}
 
     def finish(self, surveys: Iterable[Sums], by: str | None = None) -> Evaluation:
         """`by` names the column that parted the rows."""
@@ -229,7 +236,7 @@ class Evaluator:
         parts = {name: groups[name] for name in sorted(groups, key=_in_natural_order)}
         if small and not _is_small(pooled := reduce(add, small)):
             parts[SMALL_GROUPS] = pooled
-        each = {name: self._evaluate(sums) for name, sums in parts.items()}
+        each = {name: self._evaluate(_without_few_outcomes(sums)) for name, sums in parts.items()}
         return replace(
             evaluation,
             notices=tuple(notices),
@@ -253,18 +260,19 @@ class Evaluator:
             n_cases,
             error,
             *self._watchlist.drift(sums, n_cases),
-            self._watchlist.cohorts(sums),
+            self._watchlist.cohorts(sums, _count_units(tested) / tested["rows"] if tested else 0.0),
             self.models.get(OTHER_MODEL),
         )
 
     def _worth(self, sums: Sums) -> tuple[float, float]:
         """The independent cases, and what sampling weights are multiplied by to be as many."""
         scale = 1.0 if self.weight_kind == "frequency" else sums["weight"] / sums["squares"]
-        return min(
-            scale * sums["weight"], sums["units"].count if "units" in sums else np.inf
-        ), scale
+        return min(scale * sums["weight"], _count_units(sums) if "units" in sums else np.inf), scale
 
     def _review(self, sums: Sums, evaluation: Evaluation) -> None:
+        if n_tested := evaluation.n_tested:
+            n_blank, n_censored = sums["rows"] - n_tested, sums["tested"]["censored"]
+            self.kb.header.outcome.check_blanks(n_blank, n_tested, n_censored)
         for field in self.kb.fields:
             n_unusual, n_unknown = map(int, sums["doubts"].get(field.name, (0, 0)))
             notify_doubts(field, n_unusual, n_unknown, sums["rows"])
@@ -287,12 +295,37 @@ class Evaluator:
 
 def _count_cases(weights: np.ndarray, units: np.ndarray | None) -> Sums:
     sums = {"rows": len(weights), "weight": weights.sum(), "squares": np.square(weights).sum()}
-    return sums if units is None else sums | {"units": _Distinct(np.unique(units)[:_HASHES_KEPT])}
+    if units is None:
+        return sums | {"ungrouped": len(weights)}
+    return sums | {"units": _Distinct(np.unique(units)[:_HASHES_KEPT])}
+
+
+def _count_units(sums: Sums) -> float:
+    """Many visits of one patient are still one person."""
+    return sums.get("ungrouped", 0) + (sums["units"].count if "units" in sums else 0)
 
 
 def _is_small(sums: Sums) -> bool:
-    """Many visits of one patient are still one person."""
-    return (sums["units"].count if "units" in sums else sums["rows"]) < FEWEST_CASES
+    return _count_units(sums) < FEWEST_CASES
+
+
+def _without_few_outcomes(sums: Sums) -> Sums:
+    """However large a group is, the figures of a few cases would give away their outcomes."""
+    if "tested" not in sums or not _is_small(sums["tested"]):
+        return sums
+    return sums | {"tested": None, "outcomes": {}}
+
+
+def _hash_copies(tested: Dataset, positions: np.ndarray) -> np.ndarray | None:
+    """A row and its copies are one group. A large table is spared the search."""
+    if positions[-1] >= ROWS_SCREENED or not tested.n_rows:
+        return None
+    if (found := find_copies(tested, tested)) is None:
+        return None
+    firsts, codes = positions.copy(), np.unique(found, return_index=True)[1]
+    firsts[tested.positions] = positions[tested.positions[codes[found]]]
+    notify("copies", rows=len(found) - len(codes))
+    return _hash_groups(pd.Series(firsts), positions)
 
 
 def _scaled(tally: Any, scale: float) -> Any:

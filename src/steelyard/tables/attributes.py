@@ -22,7 +22,7 @@ def attach_codes(frame: pd.DataFrame, codes: Mapping[str, Sequence[str]]) -> Non
         frame.attrs[_KEY] = json.dumps(codes)
 
 
-def attached_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
+def attached_codes(frame: pd.DataFrame | pd.Series) -> dict[str, list[str]]:
     return json.loads(frame.attrs[_KEY]) if _KEY in frame.attrs else {}
 
 
@@ -46,7 +46,7 @@ def unpack_notations(text: str | bytes | None) -> Mapping[str, Notation]:
     }
 
 
-def attached_notations(frame: pd.DataFrame) -> Mapping[str, Notation]:
+def attached_notations(frame: pd.DataFrame | pd.Series) -> Mapping[str, Notation]:
     return unpack_notations(frame.attrs.get(NOTATION_KEY))
 
 

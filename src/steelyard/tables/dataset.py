@@ -185,7 +185,7 @@ def make_dataset(
     target = (outcome := outcome.naming(exposure)).read(y, exposure, n_rows)
     weights = as_weights(sample_weight, n_rows)
     codes, distinct = factorize_labels(target.labels)
-    notify_blank_targets(int(np.sum(codes < 0)), n_rows)
+    notify_blank_targets(n_blank := int(np.sum(codes < 0)), n_rows, outcome.exposure)
     positions = np.flatnonzero((codes >= 0) & (weights > 0))
     if not len(positions):
         raise InputError("No row has both a target and a weight above zero.")
@@ -212,12 +212,14 @@ def make_dataset(
         weights,
         name,
         positions,
-        outcome=outcome,
+        outcome=outcome.written_as(y, exposure),
         amounts=target.amounts,
         exposure=target.exposure,
         weight_kind=weight_kind,
         n_input_rows=n_rows,
     )
+    if n_blank:
+        outcome.check_blanks(n_blank, dataset.n_rows, int(np.sum(dataset.y == 0)))
     if weight_kind == "frequency":
         check_counts_of_cases(weights.sum())
     if groups is not None:
@@ -254,19 +256,23 @@ def find_case_names(
 def without_copies(dataset: Dataset) -> Dataset:
     if dataset.weight_kind == "frequency":
         return dataset
-    table, weights, n_rows = dataset.table, dataset.weights, dataset.n_rows
+    weights, n_rows = dataset.weights, dataset.n_rows
     rows = copies.screened_rows(dataset.positions, n_rows)
     sample = dataset if len(rows) == n_rows else dataset.take(rows)
     if weights.max() > 1 and np.all(weights == np.rint(weights)) and could_be_counts(sample.table):
         notify_counts(n_rows, weights.sum())
+    found = find_copies(dataset, sample)
+    return dataset if found is None else dataset.weighted(merge_copies(weights, found))
+
+
+def find_copies(dataset: Dataset, sample: Dataset) -> np.ndarray | None:
+    """A code for each row that its copies share, if the `sample` of them shows any."""
+    table, n_rows = dataset.table, dataset.n_rows
     frequencies = copies.screen(sample.table, sample.y, sample.outcome_codes, n_rows)
     if frequencies is None:
-        return dataset
+        return None
     keys, log_chances = copies.row_keys(table), frequencies.log_chances(table, dataset.y)
-    found = copies.find_copies(keys, log_chances, dataset.y, dataset.outcome_codes, n_rows)
-    if found is None:
-        return dataset
-    return dataset.weighted(merge_copies(weights, found))
+    return copies.find_copies(keys, log_chances, dataset.y, dataset.outcome_codes, n_rows)
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:

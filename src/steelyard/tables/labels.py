@@ -50,11 +50,17 @@ def factorize_labels(labels: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return codes, values
 
 
-def notify_blank_targets(n_blank: int, n_rows: int) -> None:
+def notify_blank_targets(n_blank: int, n_rows: int, exposure: str | None = None) -> None:
     if n_blank == n_rows:
-        raise InputError("Input y contains NaN only: the target is blank in every row.")
+        raise InputError(
+            f"Input y contains NaN only: the target{or_exposure(exposure)} is blank in every row."
+        )
     if n_blank:
-        notify("blank_target", rows=n_blank)
+        notify("blank_target", rows=n_blank, other=or_exposure(exposure))
+
+
+def or_exposure(name: str | None) -> str:
+    return "" if name is None else f" or {name!r}"
 
 
 def sort_classes(labels: list[Any], target: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -11,9 +11,13 @@ from steelyard.tables.columns import MISSING
 from steelyard.tables.conforming import class_field, conform_table, conform_values
 from steelyard.tables.dataset import Dataset, as_weights, check_finite, with_groups
 from steelyard.tables.frames import is_dask
-from steelyard.tables.labels import as_labels
+from steelyard.tables.identifiers import may_name_cases, repeated_identifier
+from steelyard.tables.kinds import make_column
+from steelyard.tables.labels import as_labels, or_exposure
 from steelyard.tables.outcomes import OutcomeKind
 from steelyard.tables.roles import Roles
+
+_FAR_LONGER = 4  # as when months have become days
 
 
 class NewRows(NamedTuple):
@@ -34,6 +38,17 @@ class NewRows(NamedTuple):
         taken = NewRows(*(None if own is None else own.iloc[rows] for own in self))
         taken.X.attrs = self.X.attrs
         return taken
+
+    def grouped(self) -> "NewRows":
+        """As in training, a repeated identifier gives the groups if nothing else does."""
+        if self.groups is not None:
+            return self
+        names = (n for n in self.X.columns if isinstance(n, str) and may_name_cases(n))
+        others = (make_column(n, self.X[n]) for n in names if n != getattr(self.by, "name", None))
+        if (column := repeated_identifier(others)) is None:
+            return self
+        notify("grouped_by", columns=[column.name])
+        return self._replace(groups=self.X[column.name])
 
 
 def find_roles(known: Dataset, X: Any, *given: Any) -> NewRows:
@@ -76,7 +91,13 @@ def read_new_rows(given: Roles, known: Dataset, inputs: tuple[str, ...] = ()) ->
     else:
         y = _find_classes(target.labels, known)
     if n_blank := int(np.sum(y == MISSING)):
-        notify("blank_target", rows=n_blank)
+        notify("blank_target", rows=n_blank, other=or_exposure(outcome.exposure))
+    if (
+        outcome.kind is OutcomeKind.TIME
+        and outcome.longest
+        and (n_long := int(np.sum(np.asarray(target.exposure) > _FAR_LONGER * outcome.longest)))
+    ):
+        notify("long_follow_up", columns=[outcome.exposure], rows=n_long, most=_FAR_LONGER)
     if target.exposure is not None:
         outcome = replace(outcome, longest=float(target.exposure[y != MISSING].max(initial=0)))
     rows = Dataset(

@@ -4,6 +4,7 @@ Every row gets a label, which is its stratum in folds and samples: its class, it
 had the event, or a band of its number.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError, listing, loosely
+from steelyard.tables.attributes import attached_codes, attached_notations
+from steelyard.tables.columns import Field, Kind
 from steelyard.tables.kinds import level_text, to_floats
 from steelyard.tables.labels import (
     EVIDENT_PAIRS,
@@ -22,10 +25,13 @@ from steelyard.tables.labels import (
     sort_classes,
 )
 from steelyard.tables.limits import MAX_AMOUNT, MAX_ORDERED_LEVELS
+from steelyard.tables.notation import Notation, check_notation
 
 MOST_ROWS_BANDED = 20_000  # more rows are spread evenly over folds by chance alone
 _QUARTILES = (0.25, 0.5, 0.75)
 _WORDS_FOR_NO_EVENT = ("censored", "alive", "living", "survived", "no event")
+_NAMED_FOR_NO_EVENT = re.compile(r"(?<![a-z])(cens(or|ored|oring)?|cnsr|alive|survived)(?![a-z])")
+_FEW_BLANKS = 5
 
 
 class OutcomeKind(StrEnum):
@@ -74,6 +80,8 @@ class Outcome:
     exposure: str | None = None  # the name of that column, or of the time
     edges: tuple[float, ...] = field(default=(), compare=False)  # of the bands
     longest: float = field(default=0.0, compare=False)  # the greatest exposure
+    # The unit, notation and missing codes that the target, then any exposure, had in training.
+    written: tuple[Field, ...] = field(default=(), compare=False)
 
     def name(self, labels: pd.Series) -> str:
         unnamed = {OutcomeKind.CLASSES: "class", OutcomeKind.TIME: "event"}.get(self.kind, "y")
@@ -88,8 +96,20 @@ class Outcome:
         unnamed = "time" if self.kind is OutcomeKind.TIME else "exposure"
         return replace(self, exposure=unnamed if name is None else str(name))
 
+    def written_as(self, y: Any, exposure: Any) -> "Outcome":
+        written = tuple(_as_written(own) for own in (y, exposure))
+        is_plain = all(not own.missing and own.notation == Notation() for own in written)
+        return replace(self, written=() if is_plain else written)
+
+    def _as_in_training(self, series: pd.Series, position: int) -> pd.Series:
+        if position >= len(self.written):
+            return series
+        trained = self.written[position]
+        check_notation(trained.name, _notation_of(series), trained.notation)
+        return series.mask(_holds_codes(series, trained)) if trained.missing else series
+
     def read(self, y: Any, exposure: Any, n_rows: int) -> Target:
-        labels = as_labels(y, n_rows)
+        labels = self._as_in_training(as_labels(y, n_rows), 0)
         if self.kind.has_levels:
             return Target(labels)
         times = None if self.kind is OutcomeKind.NUMBER else self.read_exposure(exposure, n_rows)
@@ -110,7 +130,9 @@ class Outcome:
         what = f"The {'time' if self.kind is OutcomeKind.TIME else 'exposure'} {self.exposure!r}"
         if np.shape(exposure) != (n_rows,):
             raise InputError(f"{what} has shape {np.shape(exposure)}, expected ({n_rows},).")
-        values = _read_numbers(as_labels(exposure, n_rows), what, self.kind)
+        values = _read_numbers(
+            self._as_in_training(as_labels(exposure, n_rows), 1), what, self.kind
+        )
         if self.kind is OutcomeKind.COUNT and (values == 0).any():
             raise InputError(
                 f"{what} is zero in row {np.argmax(values == 0) + 1:,}, where nothing could have "
@@ -135,6 +157,16 @@ class Outcome:
             return _sort_levels(labels, target, dtype)
         return sort_classes(labels, target, dtype)
 
+    def check_blanks(self, n_blank: int, n_known: int, n_censored: int) -> None:
+        """A sheet often has a flag or a time only for those who had the event."""
+        is_many = n_blank >= max(_FEW_BLANKS, n_known / 20)
+        if self.kind is OutcomeKind.TIME and is_many and n_known and not n_censored:
+            raise InputError(
+                f"The event flag or {self.exposure!r} is blank in {n_blank:,} rows, and every "
+                "other row has the event. If those had none, give each its flag and the time for "
+                "which it was followed, or every risk is overstated. If not, remove them."
+            )
+
     def count_events(self, totals: np.ndarray) -> float:
         """From the cases in each stratum, those on which the evidence hangs."""
         if self.kind.has_levels:
@@ -142,6 +174,26 @@ class Outcome:
         if self.kind is OutcomeKind.TIME:
             return float(totals[1])
         return float(totals[self.kind is OutcomeKind.COUNT :].sum())
+
+
+def _notation_of(series: pd.Series) -> Notation:
+    if series.dtype.kind == "m":
+        return Notation("days")
+    return replace(attached_notations(series).get(str(series.name), Notation()), label="")
+
+
+def _holds_codes(series: pd.Series, written: Field) -> pd.Series:
+    return series.isin([*written.missing, *written.missing_values.values()])
+
+
+def _as_written(series: Any) -> Field:
+    """A code that stands among the values is a code no longer."""
+    if not isinstance(series, pd.Series):
+        return Field("", Kind.NUMBER)
+    plain = Field(str(series.name), Kind.NUMBER, notation=_notation_of(series))
+    codes = dict.fromkeys(attached_codes(series).get(plain.name, ()))
+    free = (c for c in codes if c and not _holds_codes(series, replace(plain, missing=(c,))).any())
+    return replace(plain, missing=tuple(free))
 
 
 def _read_numbers(series: pd.Series, what: str, kind: OutcomeKind) -> np.ndarray:
@@ -195,7 +247,7 @@ def _sort_statuses(labels: list[Any], target: str, event: Any) -> tuple[np.ndarr
             f"{listing(sorted(map(level_text, labels)))}. It needs one for the event and one for "
             "none yet, since competing risks are not modelled."
         )
-    forms = [loosely(level_text(label)) for label in labels]
+    forms = [loosely(level_text(label)).removesuffix(".0") for label in labels]
     is_none = [form in (*_WORDS_FOR_NO_EVENT, *(no for no, _ in EVIDENT_PAIRS)) for form in forms]
     if event is None and is_none == [True]:
         raise InputError(f"There are no events: {target!r} is {listing(labels)} in every row.")
@@ -205,6 +257,10 @@ def _sort_statuses(labels: list[Any], target: str, event: Any) -> tuple[np.ndarr
         at = 0 if forms[0] in (yes for _, yes in EVIDENT_PAIRS) else None
     else:
         at = is_none.index(False) if sum(is_none) == 1 else evident_event(labels)
+    # Under such a name, 1 marks the event in some studies and its absence in others.
+    if event is None and _NAMED_FOR_NO_EVENT.search(target.lower()) and at is not None:
+        is_worded = isinstance(labels[at], bool) or set(forms) & set(_WORDS_FOR_NO_EVENT)
+        at = at if is_worded else None
     if at is None:
         raise InputError(
             f"Which value of {target!r} is the event: {listing(labels)}? Name it with --event, or "

@@ -122,7 +122,8 @@ def _join_counts(source: DaskTable) -> PartitionCounts:
     counts = dask.compute(*source.each(partial(_count_labels, source.outcome)))
     n_rows = sum(count.n_rows for count in counts)
     check_shape(n_rows, len(source.names))
-    notify_blank_targets(sum(count.n_blank for count in counts), n_rows)
+    n_blank = sum(count.n_blank for count in counts)
+    notify_blank_targets(n_blank, n_rows, source.outcome.exposure)
     as_weights([sum(count.moments[0] for count in counts)], 1)
     labels = list(dict.fromkeys(label for count in counts for label in count.labels))
     first = next(count for count in counts if count.labels)
@@ -132,6 +133,7 @@ def _join_counts(source: DaskTable) -> PartitionCounts:
     for number, count in enumerate(counts):
         present = [rank_of[label] for label in count.labels]
         rows[number, present], totals[number, present] = count.rows, count.totals
+    source.outcome.check_blanks(n_blank, int(rows.sum()), int(rows[:, 0].sum()))
     header = Dataset(
         Table((), 0),
         ranks[:0],

@@ -108,11 +108,9 @@ class Hazards(Family):
         return np.array([np.bincount(pieces, weights * rows.y, size), at_risk])
 
     def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
-        events, at_risk = (
-            sums[0] + _PRIOR_EVENTS,
-            sums[1] + _PRIOR_EVENTS * sums[1].sum() / sums[0].sum(),
-        )
-        step = np.log(events / at_risk) - self.log_hazards
+        # Any time at risk that is added here would make the baseline and the base drift apart.
+        events, expected = np.maximum(sums[0], _PRIOR_EVENTS), sums[1] * np.exp(self.log_hazards)
+        step = np.log(events / np.where(expected > 0, expected, events))
         return self.moved(step), float(events @ step**2) / 2
 
     def moved(self, step: np.ndarray) -> Self:

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from steelyard.engine.training import TrainingRows
 from steelyard.errors import notify
@@ -49,12 +50,15 @@ def notify_about_rules(kb: KnowledgeBase, sample: Dataset, importances: np.ndarr
         _notify_about_classes(kb, conditions, sample)
     elif kb.link.outcome is OutcomeKind.NUMBER:
         _notify_about_number(kb, sample, importances)
-    if kb.link.outcome is OutcomeKind.CLASSES and kb.link.has_event:
-        leaned_on = [f for f in kb.fields if importances[kb.inputs.index(f.name)] > _LEANED_ON]
-        if times := [
+    leaned_on = [f for f in kb.fields if importances[kb.inputs.index(f.name)] > _LEANED_ON]
+    if kb.link.outcome is OutcomeKind.TIME:
+        _notify_about_times([sample.table[f.name] for f in leaned_on], conditions, sample)
+    elif kb.link.has_event and (
+        times := [
             f.name for f in leaned_on if _looks_like_follow_up(kb, sample.table[f.name], sample)
-        ]:
-            notify("like_follow_up", columns=times)
+        ]
+    ):
+        notify("like_follow_up", columns=times)
 
 
 def _looks_like_follow_up(kb: KnowledgeBase, column: Column, sample: Dataset) -> bool:
@@ -62,6 +66,26 @@ def _looks_like_follow_up(kb: KnowledgeBase, column: Column, sample: Dataset) ->
     name, target = (" ".join(_WORDS.findall(text)).lower() for text in (column.name, kb.target))
     is_named = _FOLLOW_UP.search(name) or (_SPAN.search(name) and _STATUS.search(target))
     return bool(is_named and column.kind is Kind.NUMBER and not np.any(column.values < 0))
+
+
+def _notify_about_times(
+    leaned_on: list[Column], conditions: list[Condition], sample: Dataset
+) -> None:
+    """A column may give away the flag or the time."""
+    if dates := [column.name for column in leaned_on if column.kind is Kind.DATE]:
+        notify("leans_on_date", columns=dates)
+    few_errors = (1 - _NEAR_PERFECT) * sample.class_totals.min()
+
+    def is_leak(column: Column) -> bool:
+        if column.kind is Kind.NUMBER:
+            pairs = pd.DataFrame({"value": column.values, "time": sample.exposure})
+            if abs(pairs.corr(min_periods=_ROWS_TO_JUDGE_A_LEAK).iloc[0, 1]) > 1 - _LEFT_BY_A_LEAK:
+                return True
+        return _errors_alone(column, conditions, sample) < few_errors
+
+    leaks = [c.name for c in leaned_on if c.name not in dates and is_leak(c)]
+    if leaks and sample.n_rows >= _ROWS_TO_JUDGE_A_LEAK:
+        notify("leak", columns=leaks)
 
 
 def _notify_about_number(kb: KnowledgeBase, sample: Dataset, importances: np.ndarray) -> None:
