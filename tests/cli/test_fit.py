@@ -158,5 +158,6 @@ def test_the_demo_ends_with_a_report_and_overwrites_nothing(cli, tmp_path):
     outcome = cli("demo", "--folder", tmp_path)
     assert "Wolberg" in outcome.out and "Reference case" in outcome.out
     assert "steelyard-demo-2.html" in outcome.out.splitlines()[-1]
+    assert "Rules for progression (3 rules" in outcome.out and "first patient" in outcome.out
     assert "Wolberg" in (tmp_path / "steelyard-demo-2.html").read_text("utf-8")
     assert (tmp_path / "steelyard-demo.html").read_text() == "mine"

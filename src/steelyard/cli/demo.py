@@ -17,6 +17,18 @@ CREDIT = (
 _INTRODUCTION = """\
 Is a breast mass malignant? Each of 569 rows measures the cell nuclei in one needle aspirate.
 We ask for at most 10 conditions, and say that a missed cancer costs as much as 5 false alarms."""
+_NUMBER = """\
+An outcome may also be a number, a count, an ordered scale or a time to an event. Here is how far
+diabetes had progressed after a year, in at most 3 conditions.
+Data: Efron, Hastie, Johnstone and Tibshirani (2004); the copy that scikit-learn bundles."""
+_NEXT = """\
+On your own table:
+  steelyard fit DATA --target COLUMN --output model.json --report study.html
+  steelyard fit DATA --target EVENT --time COLUMN     a time to an event
+  steelyard predict model.json NEW --reasons 4        risks, with reasons
+  steelyard evaluate model.json NEW --by COLUMN       validation and drift
+  steelyard edit model.json DATA --remove COLUMN --output edited.json
+  steelyard export model.json --format scorecard      or SQL, PMML, Python"""
 _REPORT = "steelyard-demo.html"
 
 
@@ -45,5 +57,19 @@ def command(
     replace(study, notices=(Note("credit", text=CREDIT), *study.notices)).write_report(
         report, command="steelyard demo"
     )
-    show("\nOn your own table: steelyard fit DATA --target COLUMN --report study.html")
-    show(f"The report is in {report}. Open it in a browser.")
+    reasons = study.knowledge_base.reasons(bundle.data[:1], n=3).drop(columns="row")
+    show("\nWhat raises the first patient's risk most above the average:\n")
+    show(reasons.to_string(index=False, float_format="{:+.3f}".format))
+    _show_a_number()
+    show(f"\n{_NEXT}\nThe report is in {report}. Open it in a browser.")
+
+
+def _show_a_number() -> None:
+    from sklearn.datasets import load_diabetes
+
+    from steelyard.rules.regressor import RuleRegressor
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    X = X.rename(columns={"bp": "blood pressure", "s3": "serum hdl", "s5": "serum ltg"})
+    model = RuleRegressor(max_conditions=3).fit(X, y.rename("progression"))
+    show(f"\n{_NUMBER}\n\n{model.knowledge_base_}")
