@@ -62,6 +62,8 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("steelyard")
     if name not in _HOMES:
+        if name == "export":
+            return import_module("steelyard.export")
         raise AttributeError(f"module 'steelyard' has no attribute {name!r}")
     return getattr(import_module(f"steelyard.{_HOMES[name]}"), name)
 

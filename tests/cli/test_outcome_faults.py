@@ -1,10 +1,14 @@
 """Made-up follow-up studies, as messy as real ones, through `fit`, `evaluate` and `edit`."""
 
+import subprocess
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from steelyard import KnowledgeBase, Notice, evaluate
+from steelyard import InputError, KnowledgeBase, Notice, RuleRegressor, RuleSurvival, edit, evaluate
 
 FOLLOWED = "--target", "died", "--time", "months"
 
@@ -116,6 +120,7 @@ def test_the_censored_are_not_dropped_as_blank(cli, fit, save, model, column):
         cli("evaluate", model, save(sheet)),
         cli("edit", model, save(sheet), "-o", model.with_name("edited.json")),
         fit(sheet, *FOLLOWED),
+        fit(cohort(1), *FOLLOWED, "--test", save(sheet)),
     ):
         assert outcome.status == 2 and "every other row has the event" in outcome.err
 
@@ -181,3 +186,52 @@ def test_a_shorter_follow_up_can_be_recalibrated_to(cli, fit, save, model):
     assert "choose an earlier horizon" in cli(*command).err
     outcome = cli(*command, "--horizon", 1)
     assert "by months = 1." in outcome.out and "too few events" in outcome.err
+
+
+def test_serial_dates_to_repeat_by_are_refused(cli, fit, save, model):
+    fit(cohort(), *FOLLOWED)
+    new = cohort(1)[:100].assign(day=np.arange(100) + 44_000)
+    assert "write them as dates" in cli("evaluate", model, save(new), "--by", "day").err
+
+
+def test_an_added_column_is_read_as_for_training(cli, fit, save, model):
+    fit(cohort(), *FOLLOWED)
+    new = cohort(1).assign(bmi=["about 28", *(20 + n % 15 for n in range(299))])
+    command = "edit", model, save(new), "-o", model.with_name("edited.json")
+    assert cli(*command).status == 0
+    assert "holds numbers, but has 'about 28'" in cli(*command, "--add", "bmi").err
+
+
+def test_an_edit_keeps_the_names_of_the_outcome(fit, model):
+    fit(cohort(), *FOLLOWED)
+    new = cohort(1).rename(columns={"months": "followed", "died": "dead"})
+    edited = edit(model, new, "dead", time="followed", recalibrate=True)
+    assert (edited.target, edited.link.time) == ("died", "months")
+
+
+def test_a_mean_count_is_not_taken_for_a_rate():
+    table = cohort()
+    counts = RuleRegressor(family="poisson").fit(table[["age"]], table.died)
+    with pytest.raises(InputError, match="without a time or an exposure"):
+        evaluate(counts, table, exposure="months")
+
+
+def test_pairs_of_flag_and_time_are_an_outcome():
+    table = cohort()
+    pairs = list(zip(table.died == 1, table.months, strict=True))
+    named = pd.DataFrame({"event": table.died, "time": table.months})
+    one, other = (RuleSurvival().fit(table[["age"]], y).predict(table) for y in (pairs, named))
+    assert one == pytest.approx(other)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_model_without_counts_raises_no_alarm(fit, model):
+    fit(cohort(), *FOLLOWED)
+    drift = evaluate(replace(KnowledgeBase.load(model), counts=()), cohort(1)).drift
+    assert (drift["p_value"] > 0.5).all()
+
+
+def test_the_scorecard_is_reached_from_the_package():
+    code = "import steelyard; print(steelyard.export.scorecard.__name__)"
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert ran.stdout == "scorecard\n"

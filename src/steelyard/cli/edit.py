@@ -43,7 +43,7 @@ def command(
 
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
-    request = Request(reading.options, columns.fields(kb))
+    request = Request(reading.options, columns.fields(kb), for_learning=bool(add))
     with open_source(
         data, request.options.knowing(request.fields), keep_blank_rows=False
     ) as opened:

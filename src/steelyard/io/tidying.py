@@ -35,6 +35,7 @@ class Request:
     fields: Sequence[Field] = ()  # a model's, which overrule what the cells look like
     target: str | None = None
     only_fields: bool = False
+    for_learning: bool = False  # columns besides the `fields` are then read as for training
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,8 @@ def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dic
             return declared[name]
         if name == target:
             return conventions.decide_labels(survey)
-        return OrText(conventions.decide(survey)) if fields else conventions.decide(survey)
+        format = conventions.decide(survey)
+        return OrText(format) if fields and not request.for_learning else format
 
     return _each(decide, {n: s for n, s in kept.items() if n in fields or not request.only_fields})
 

@@ -102,7 +102,9 @@ def _read(kb: KnowledgeBase, rows: NewRows, weight_kind: str, with_others: bool)
     if kb.link.outcome.has_levels and not data.class_totals.all():
         absent = listing(data.classes[data.class_totals == 0])
         raise InputError(f"To fit weights, the rows must hold every class, but lack {absent}.")
-    return data.rescaled()
+    # Like the target, the time keeps the name that it had in training.
+    outcome = replace(data.outcome, exposure=kb.header.outcome.exposure)
+    return replace(data, outcome=outcome).rescaled()
 
 
 def _with_new_levels(column: Column, frame: pd.DataFrame, kb: KnowledgeBase) -> Field:

@@ -42,10 +42,9 @@ def find_shift(
     )
     psi = float((after - before) @ np.log(after / before))
     # Pearson's statistic, since the index is too large where a line is nearly empty.
-    counts = (
-        np.array([expected[used] / expected.sum(), actual[used] / actual.sum()])
-        * np.c_[list(sizes)]
-    )
+    counts = np.array([expected[used] / expected.sum(), actual[used] / actual.sum()]) * np.c_[
+        list(sizes)
+    ].clip(1)
     alike = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = np.sum(np.square((np.abs(counts - alike) - 0.5).clip(0)) / alike)
     p_value = float(chdtrc(max(used.sum() - 1, 1), statistic))

@@ -131,6 +131,8 @@ def _conform(given: Roles, known: Dataset) -> Dataset:
         raise InputError("The test table has no rows.")
     if not data.n_rows:
         raise InputError("No test row has both a target and a weight above zero.")
+    n_blank = data.n_input_rows - data.n_rows
+    data.outcome.check_blanks(n_blank, data.n_rows, int(np.sum(data.y == 0)))
     blanks = (known.table[name].blanked(data.n_rows) for name in known.set_aside)
     data = replace(data, table=Table((*data.table, *blanks), data.n_rows).select(known.table.names))
     groups = given.groups

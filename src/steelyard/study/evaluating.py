@@ -234,6 +234,11 @@ class Evaluator:
         # A value that few rows share could point to a person.
         small = [groups.pop(name) for name in list(groups) if _is_small(groups[name])]
         parts = {name: groups[name] for name in sorted(groups, key=_in_natural_order)}
+        if not parts:
+            raise InputError(
+                f"No value of {by!r} is shared by {FEWEST_CASES} cases, so nothing can be repeated "
+                "by it. Group its values first or, if they are dates, write them as dates."
+            )
         if small and not _is_small(pooled := reduce(add, small)):
             parts[SMALL_GROUPS] = pooled
         each = {name: self._evaluate(_without_few_outcomes(sums)) for name, sums in parts.items()}

@@ -57,6 +57,8 @@ def find_roles(known: Dataset, X: Any, *given: Any) -> NewRows:
     if known.outcome.kind is OutcomeKind.TIME and not isinstance(rows.y, str | None):
         _, y, *_, exposure = rows.roles.with_time()
         rows = rows._replace(y=y, exposure=exposure)
+    if rows.exposure is not None and known.outcome.exposure is None:
+        raise InputError("The model was fitted without a time or an exposure, so it takes none.")
     if rows.y is None and loosely(known.target) in map(loosely, names):
         rows = rows._replace(y=known.target)
     if rows.y is not None and rows.exposure is None:

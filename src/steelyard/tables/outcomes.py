@@ -7,6 +7,7 @@ had the event, or a band of its number.
 import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -226,7 +227,7 @@ def _sort_levels(labels: list[Any], target: str, dtype: Any) -> tuple[np.ndarray
             f"The target {target!r} has {len(labels):,} levels, and an ordered outcome may have "
             f"{MAX_ORDERED_LEVELS}. Learn a continuous one as a number."
         )
-    is_whole = all(not isinstance(label, str) and label % 1 == 0 for label in labels)
+    is_whole = all(isinstance(label, Real) and float(label).is_integer() for label in labels)
     classes, ranks = sort_classes(labels, target, pd.CategoricalDtype() if is_whole else dtype)
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         order = np.argsort(dtype.categories.get_indexer(classes))

@@ -38,6 +38,8 @@ class Roles(NamedTuple):
     def with_time(self) -> "Roles":
         """A target of two columns becomes the event flag, and its time the exposure."""
         y = self.y.to_pandas() if library_of(self.y) in ("polars", "pyarrow") else self.y
+        if isinstance(y, list) and y and isinstance(y[0], tuple | list):
+            y = pd.DataFrame(y)
         is_records = bool(getattr(getattr(y, "dtype", None), "names", None))
         if self.exposure is not None or not (
             is_records or (getattr(y, "ndim", 1) == 2 and y.shape[1] > 1)
