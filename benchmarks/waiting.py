@@ -18,7 +18,8 @@ from steelyard import RuleClassifier
 
 def many_classes(rng: np.random.Generator) -> pd.DataFrame:
     y = rng.integers(200, size=10_000)
-    X = rng.normal(size=(200, 20))[y] + rng.normal(size=(len(y), 20))
+    X = rng.normal(size=(len(y), 20))
+    X[:, :3] += rng.normal(size=(200, 3))[y]
     return pd.DataFrame(X.round(3)).add_prefix("x").assign(y=[f"c{label}" for label in y])
 
 
