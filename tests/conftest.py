@@ -33,6 +33,8 @@ class Outcome:
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run `steelyard` in this process. An exception that would show a traceback fails the test."""
+    # Otherwise a slow machine would add lines of progress.
+    monkeypatch.setattr("steelyard.cli._terminal._QUIET_SECONDS", float("inf"))
 
     def run(*arguments, stdin=b""):
         typed = stdin.encode() if isinstance(stdin, str) else stdin

@@ -269,7 +269,7 @@ def _rows_drawn(y: np.ndarray, numbers: np.ndarray, strides: np.ndarray, seed: i
 
 
 @kernel
-def _number_drawn(rounds: int, k: int, count: float, index: int, seed: int) -> np.int64:
+def _number_drawn(rounds: Any, k: int, count: float, index: Any, seed: int) -> np.int64:
     start, stop = np.int64(np.ceil(rounds * count)), np.int64(np.ceil((rounds + 1) * count))
     mixed = np.uint64((rounds * 1_009 + k) * 1_000_003 + seed + 1)
     for multiplier in (0x3F58476D1CE4E5B9, 0x14D049BB133111EB, 0x1E3779B97F4A7C15):

@@ -66,7 +66,8 @@ def _bins(data: Dataset) -> Iterator[tuple[Column, np.ndarray, np.ndarray, int]]
 
 def best_columns(data: Dataset) -> list[BinnedColumn]:
     """All the columns, the most telling first. Each case is judged without itself."""
-    prior, binned = _PRIOR_CASES * class_shares(data.class_totals), []
+    prior = _PRIOR_CASES * class_shares(data.class_totals)
+    binned: list[BinnedColumn] = []
     counted = ((c, edges, sum_by_bin(codes, data, size)) for c, edges, codes, size in _bins(data))
     # Neighbours with as many bins are judged together, which is far quicker on a wide table.
     for _, alike in groupby(counted, key=lambda own: len(own[2])):
