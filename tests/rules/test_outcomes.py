@@ -111,6 +111,17 @@ def test_predicted_risks_are_near_the_truth(seed):
     )
 
 
+@pytest.mark.parametrize("days_between", [90, 365])
+def test_events_that_are_found_only_at_visits_give_the_true_risks(days_between):
+    X, rng = cases(8_000)[0], np.random.default_rng(1)
+    failure = 900 * (rng.exponential(size=len(X)) / np.exp(design(X) @ WEIGHTS - 0.8)) ** (1 / 1.4)
+    found, left = np.ceil(failure / days_between), rng.integers(1, 2_800 // days_between, len(X))
+    y = pd.DataFrame({"time": np.minimum(found, left) * days_between, "event": found <= left})
+    model = with_true_rules("time").fit(X, y)
+    for time in (365, 730):
+        assert np.abs(model.predict_risk(X, time)[:, 0] - true_risk(X, time)).mean() < 0.02
+
+
 def test_events_at_time_zero_have_a_finite_hazard_ratio():
     at_once = X.index < 40
     y = FOLLOWED.assign(time=OUTCOMES.time.round().mask(at_once, 0), event=OUTCOMES.event | at_once)

@@ -5,6 +5,7 @@ sets, that and the baseline's own fit are sums over rows.
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -22,6 +23,7 @@ from steelyard.tables.outcomes import Observed
 
 _MOST_PIECES, _EVENTS_A_PIECE = 8, 20
 _HORIZON_AMONG_TIMES = (0.35, 0.7)  # quantiles, so that many are still at risk there
+_FEWEST_TIED, _LEAST_SHARE_TIED = 5, 0.02  # events at one time, and their share of those at risk
 _PRIOR_EVENTS = 1e-3  # only keeps the hazard of a piece without events above 0
 
 
@@ -32,6 +34,8 @@ class Hazards(Family):
     times: tuple[float, ...]  # where each piece ends
     log_hazards: tuple[float, ...]
     instant: float = 0.0  # for a time of 0, in which an event would need an endless hazard
+    # Times that many events share, as at yearly visits, each with half the time since the last.
+    visits: tuple[tuple[float, float], ...] = ()
 
     @classmethod
     def of(cls, rows: Dataset, horizon: float | None = None) -> "Hazards":
@@ -41,12 +45,13 @@ class Hazards(Family):
         if not observed.exposure.any():
             raise InputError(f"Nobody was followed for any time: {name!r} is 0 in every row.")
         check_horizon(horizon or 0, longest, name)
-        times = (*_cut_times(rows), round_up(longest, 3))  # the longest is one case's own
+        visits = _find_visits(rows)
+        times = (*_cut_times(rows, dict(visits)), round_up(longest, 3))  # that is one case's own
         instant = float(observed.exposure[observed.exposure > 0].min()) / 2
-        family = cls(name, horizon or _choose_horizon(rows), times, (0.0,) * len(times), instant)
-        return family.reshaped(family.shape_sums(np.zeros(rows.n_rows), observed, rows.weights), 1)[
-            0
-        ]
+        horizon, flat = horizon or _choose_horizon(rows), (0.0,) * len(times)
+        family = cls(name, horizon, times, flat, instant, visits)
+        sums = family.shape_sums(np.zeros(rows.n_rows), observed, rows.weights)
+        return family.reshaped(sums, 1)[0]
 
     @cached_property
     def _line(self) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +63,13 @@ class Hazards(Family):
         return 1.0
 
     def _followed(self, rows: Observed) -> np.ndarray:
-        return np.where(rows.exposure > 0, rows.exposure, self.instant)
+        """An event that was found at a visit came, on average, half-way since the one before."""
+        followed = np.where(rows.exposure > 0, rows.exposure, self.instant)
+        if self.visits:
+            times, halves = np.transpose(self.visits)
+            at = times[:-1].searchsorted(rows.exposure)
+            followed -= halves[at] * (times[at] == rows.exposure) * rows.y
+        return followed
 
     def offsets(self, times: Any) -> np.ndarray:
         return np.interp(times, *self._line)
@@ -117,17 +128,27 @@ class Hazards(Family):
         return replace(self, log_hazards=tuple((step + self.log_hazards).round(6).tolist()))
 
 
-def _cut_times(rows: Dataset) -> list[float]:
-    """Round times near even shares of the events. With many, the outer pieces are shorter."""
+def _cut_times(rows: Dataset, visits: Collection[float]) -> list[float]:
+    """Round times, or visits, near even shares of the events. Of many, the outer are closer."""
     times, weights = rows.observed.exposure[rows.y == 1], rows.weights[rows.y == 1]
     n_pieces = int(np.clip(weights.sum() // _EVENTS_A_PIECE, 2, _MOST_PIECES))
     shares = (np.arange(1, n_pieces)[:, None] + [-0.3, 0.3]) / n_pieces
     if n_pieces == _MOST_PIECES:
         shares = np.vstack([[0.03, 0.06], shares, [0.94, 0.97]])
     lows, highs = np.quantile(times, shares.T, weights=weights, method="inverted_cdf")
-    cuts = np.unique(roundest(np.minimum(lows, highs * 0.97), highs, Kind.NUMBER)[0])
+    cuts = roundest(np.minimum(lows, highs * 0.97), highs, Kind.NUMBER)[0]
+    cuts = np.unique(np.where(np.isin(lows, list(visits)), lows, cuts))
     cuts = cuts[(cuts > 0) & (cuts < times.max())]
     return cuts[np.diff(np.sort(times).searchsorted(cuts, "right"), prepend=0) > 0].tolist()
+
+
+def _find_visits(rows: Dataset) -> tuple[tuple[float, float], ...]:
+    followed = rows.observed.exposure
+    times, tied = np.unique(followed[(rows.y == 1) & (followed > 0)], return_counts=True)
+    at_risk = len(followed) - np.sort(followed).searchsorted(times)
+    are_visits = tied >= np.maximum(_FEWEST_TIED, _LEAST_SHARE_TIED * at_risk)
+    halves = np.diff(times, prepend=0) / 2
+    return tuple(zip(times[are_visits].tolist(), halves[are_visits].tolist(), strict=True))
 
 
 def _choose_horizon(rows: Dataset) -> float:
