@@ -12,7 +12,7 @@ from steelyard.engine.rows import add
 from steelyard.knowledge.decisions import make_losses
 from steelyard.report.figures import name_decision
 from steelyard.study import metrics
-from steelyard.study._tally import N_BATCHES, tally_rows
+from steelyard.study._tally import N_BATCHES, THRESHOLDS, count_thresholds_reached, tally_rows
 from steelyard.study.assessment import RULES, Scores, assess
 from steelyard.tables.outcomes import Observed
 
@@ -152,3 +152,9 @@ def test_verdicts():
     pairs = {"better": (p, flat), "worse": (flat, p), "unclear": (p, p)}
     for verdict, (own, rival) in pairs.items():
         assert assessed(y, own, rival=rival).comparisons.loc["rival", "verdict"] == verdict
+
+
+def test_a_risk_reaches_the_thresholds_that_a_search_would_find():
+    beside = [np.nextafter(THRESHOLDS, end) for end in (0, 1)]
+    risks = np.concatenate([THRESHOLDS, *beside, np.linspace(0, 1, 30_001)])
+    assert np.array_equal(count_thresholds_reached(risks), THRESHOLDS.searchsorted(risks, "right"))

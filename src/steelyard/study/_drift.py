@@ -87,11 +87,15 @@ class Watchlist:
         kb, lines, outcomes = self.kb, {}, {}
         for factor in self.factors:
             size = len(factor.lines) + 1
-            own = factor.lines_of(kb, table) % size
+            own = factor.lines_of(kb, table)
+            own[own < 0] = size - 1
+            if tested is not None and tested.n_rows == len(own):  # one count serves for both
+                outcomes[factor.name] = _count_outcomes(own, size, tested)
+                lines[factor.name] = kb.link.cases(outcomes[factor.name])
+                continue
             lines[factor.name] = np.bincount(own, weights, size)
             if tested is not None:
-                own = own if tested.n_rows == len(own) else own[tested.positions]
-                outcomes[factor.name] = _count_outcomes(own, size, tested)
+                outcomes[factor.name] = _count_outcomes(own[tested.positions], size, tested)
         doubts = find_doubts(table, columns_judged_missing(kb.rules))
         return {
             "lines": lines,

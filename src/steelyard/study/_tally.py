@@ -22,6 +22,8 @@ from steelyard.threads import spans
 
 N_BATCHES = 64
 THRESHOLDS = np.r_[np.outer([1, 10], [1, 2, 5]).ravel() / 10_000, np.arange(1, 100) / 100]
+_STEPS = 10_000  # every threshold is a whole number of steps
+_REACHED_AT_STEP = THRESHOLDS.searchsorted(np.arange(_STEPS + 1) / _STEPS, "right")
 # Bins are even in asinh(log-odds): fine where scores crowd, and reaching any that can occur.
 _WIDEST = float(np.arcsinh(36.0))
 _FEWEST_BINS, _MOST_BINS, _BINS_IN_ALL, _BINS_OF_AMOUNTS = 65, 1_025, 32_768, 257
@@ -138,9 +140,15 @@ def tally_risks(
 
     histograms, flagged = count((batches[:, None],), _MOST_BINS), _NONE
     if has_event:
-        reached = THRESHOLDS.searchsorted(risks[:, 0], "right")
+        reached = count_thresholds_reached(risks[:, 0])
         flagged = _count((sides[:, 0], reached), weights, (2, len(THRESHOLDS) + 1))
     return histograms, count((), _BINS_IN_ALL) if fine else histograms.sum(axis=0), flagged
+
+
+def count_thresholds_reached(risks: np.ndarray) -> np.ndarray:
+    """By way of the nearest step, which is several times quicker than a binary search."""
+    reached = _REACHED_AT_STEP[np.rint(risks.clip(0, 1) * _STEPS).astype(np.intp)]
+    return reached - (risks < np.r_[-np.inf, THRESHOLDS][reached])
 
 
 def _bin_amounts(
