@@ -66,9 +66,8 @@ def amounts_table(amounts: np.ndarray, n_independent: float, least: float) -> pd
     n_bands = int(np.clip(n_independent // _CASES_PER_BAND, 2, _MOST_BANDS))
     bands = (share_below(totals) * n_bands).astype(int)
     for band in np.unique(bands[totals > 0]):
-        cases, exposure, predicted, observed = leave_out(
-            amounts[:, :, bands == band].sum(axis=2).T
-        ).T
+        by_batch = amounts[:, :, bands == band].sum(axis=2).T
+        cases, exposure, predicted, observed = leave_out(by_batch).T
         means = divide(observed / exposure[0], exposure / exposure[0])
         lines.append((cases[0], predicted[0] / exposure[0], *interval(means, margin(means), least)))
     return pd.DataFrame(lines, columns=["rows", "predicted", "observed", "low", "high"])

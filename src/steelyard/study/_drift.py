@@ -19,7 +19,7 @@ from steelyard.tables.dataset import cross_count
 MODERATE, LARGE = 0.1, 0.25  # the lenders' conventional marks for the index
 UNLIKE_TRAINING = "unlike training"
 _LEVEL = 0.01  # for any alarm at all on unchanged data
-_FIGURES = ["psi", "p_value", "alarm"]
+_SHARES, _OBSERVED = ["training_share", "new_share"], ["training_observed", "new_observed"]
 
 
 class Shift(NamedTuple):
@@ -42,14 +42,14 @@ def find_shift(
     )
     psi = float((after - before) @ np.log(after / before))
     # Pearson's statistic, since the index is too large where a line is nearly empty.
-    counts = np.array([expected[used] / expected.sum(), actual[used] / actual.sum()]) * np.c_[
-        list(sizes)
-    ].clip(1)
+    shares = np.array([expected[used] / expected.sum(), actual[used] / actual.sum()])
+    counts = shares * np.maximum(sizes, 1)[:, None]
     alike = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = np.sum(np.square((np.abs(counts - alike) - 0.5).clip(0)) / alike)
     p_value = float(chdtrc(max(used.sum() - 1, 1), statistic))
-    is_clear = p_value < _LEVEL / n_tests and psi >= MODERATE
-    return Shift(psi, p_value, ("large" if psi >= LARGE else "moderate") * is_clear)
+    if p_value < _LEVEL / n_tests and psi >= MODERATE:
+        return Shift(psi, p_value, "large" if psi >= LARGE else "moderate")
+    return Shift(psi, p_value, "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +62,12 @@ class Watchlist:
     @classmethod
     def of(cls, kb: KnowledgeBase) -> "Watchlist":
         """A column that is only in joint rules gets a line for each side of their conditions."""
-        alone = dict.fromkeys(
-            c for rule in kb.rules for c in rule.conditions if not own_conditions(kb, c.field)
-        )
-        watched = replace(
-            kb, rules=(*kb.rules, *(Rule((c,), (0.0,) * len(kb.base)) for c in alone))
-        )
+        conditions = dict.fromkeys(c for rule in kb.rules for c in rule.conditions)
+        no_weights = (0.0,) * len(kb.base)
+        added = [Rule((c,), no_weights) for c in conditions if not own_conditions(kb, c.field)]
+        watched = replace(kb, rules=(*kb.rules, *added))
         tallied = usable_tallies(watched)
-        return cls(
-            kb,
-            [factor for factor in watched.all_factors if factor.field and factor.name in tallied],
-        )
+        return cls(kb, [own for own in watched.all_factors if own.field and own.name in tallied])
 
     @property
     def _rules(self) -> list[Rule]:
@@ -97,12 +92,11 @@ class Watchlist:
             if tested is not None:
                 outcomes[factor.name] = _count_outcomes(own[tested.positions], size, tested)
         doubts = find_doubts(table, columns_judged_missing(kb.rules))
+        held = [np.einsum("i,i", weights, rule.degree(table)) for rule in self._rules]
         return {
             "lines": lines,
             "outcomes": outcomes,
-            "rules": np.array(
-                [np.einsum("i,i", weights, rule.degree(table)) for rule in self._rules]
-            ),
+            "rules": np.array(held),
             "bands": kb.score_bands.count(totals, weights) if kb.score_bands else np.empty(0),
             "doubts": {d.field.name: np.array([d.unusual.sum(), d.unknown.sum()]) for d in doubts},
         }
@@ -115,10 +109,8 @@ class Watchlist:
     def drift(self, sums: dict[str, Any], n_cases: float) -> tuple[pd.DataFrame, Shift | None]:
         """By column, with its shares of `unusual` and `unknown` values; and that of the risk."""
         kb, shifts = self.kb, dict[str, Shift]()
-        sizes, n_tests = (
-            (float(kb.link.cases(kb.counts)) if kb.counts else 0.0, n_cases),
-            len(kb.fields) + 1,
-        )
+        sizes = float(kb.link.cases(kb.counts)) if kb.counts else 0.0, n_cases
+        n_tests = len(kb.fields) + 1
         for rule, before, after in self._sides(sums):
             shift = find_shift(before, after, sizes, n_tests * len(kb.rules))
             for name in (c.field.name for c in rule.conditions):
@@ -127,9 +119,8 @@ class Watchlist:
             before = np.array([*(line.cases for line in factor.lines), 0.0])
             shifts[factor.name] = find_shift(before, sums["lines"][factor.name], sizes, n_tests)
         names = pd.Index([field.name for field in kb.fields], name="column", dtype=object)
-        table = pd.DataFrame(
-            [shifts.get(name, (np.nan, np.nan, "")) for name in names], names, _FIGURES
-        )
+        lines = [shifts.get(name, (np.nan, np.nan, "")) for name in names]
+        table = pd.DataFrame(lines, names, list(Shift._fields))
         doubts = [sums["doubts"].get(name, np.zeros(2)) / sums["rows"] for name in names]
         table[["unusual", "unknown"]] = np.reshape(doubts, (-1, 2))
         if (bands := kb.score_bands) is None:
@@ -140,35 +131,19 @@ class Watchlist:
         """Each line's share of the cases, and what was observed there, in training and now."""
         rows = []
         for factor in self.factors:
-            trained = np.array(
-                [*(line.counts for line in factor.lines), 0 * factor.lines[0].counts]
-            )
+            counts = [line.counts for line in factor.lines]
+            trained = np.array([*counts, np.zeros_like(counts[0])])
             cases, new = self.kb.link.cases(trained), sums["lines"][factor.name]
             outcomes = sums["outcomes"].get(factor.name, 0 * trained)
             if self.kb.link.outcome.has_amounts:  # the mean of a few cases is private
                 outcomes = outcomes * (outcomes[:, -1:] * cases_a_row > FEWEST_CASES - 1e-6)
             values = [*(line.value for line in factor.lines), UNLIKE_TRAINING]
-            figures = (
-                cases / cases.sum(),
-                new / new.sum(),
-                self._observed(trained),
-                self._observed(outcomes),
-            )
-            rows += [
-                (factor.name, *row)
-                for row in zip(values, *figures, strict=True)
-                if row[1] or row[2]
-            ]
+            shares = cases / cases.sum(), new / new.sum()
+            observed = self._observed(trained), self._observed(outcomes)
+            lines = zip(values, *shares, *observed, strict=True)
+            rows += [(factor.name, *line) for line in lines if line[1] or line[2]]
         rows += [(rule.text, "yes", a[1], b[1], np.nan, np.nan) for rule, a, b in self._sides(sums)]
-        names = [
-            "factor",
-            "value",
-            "training_share",
-            "new_share",
-            "training_observed",
-            "new_observed",
-        ]
-        return pd.DataFrame(rows, columns=names)
+        return pd.DataFrame(rows, columns=["factor", "value", *_SHARES, *_OBSERVED])
 
     def _observed(self, counts: np.ndarray) -> np.ndarray:
         """The share of events, the mean, the rate or the mean level; NaN for many classes."""

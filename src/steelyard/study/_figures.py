@@ -59,11 +59,8 @@ def _class_terms(
         own = chances[np.arange(len(chances)), rows.y]
         return terms | {"brier": np.einsum("ik,ik->i", chances, chances) - 2 * own + 1}
     is_event = rows.y == kb.event
-    return (
-        terms
-        | event_terms(is_event, chances[:, kb.event])
-        | {"found": terms["accuracy"] & is_event}
-    )
+    terms |= event_terms(is_event, chances[:, kb.event])
+    return terms | {"found": terms["accuracy"] & is_event}
 
 
 def event_terms(is_event: np.ndarray, risks: np.ndarray) -> Terms:
@@ -78,9 +75,8 @@ def _class_figures(sums: Terms) -> Terms:
     figures = _means(sums, "log_loss", "accuracy", "cost")
     if "events" in sums:
         figures["sensitivity"] = divide(sums["found"], sums["events"])
-        figures["specificity"] = divide(
-            sums["accuracy"] - sums["found"], sums["cases"] - sums["events"]
-        )
+        cleared, others = sums["accuracy"] - sums["found"], sums["cases"] - sums["events"]
+        figures["specificity"] = divide(cleared, others)
         figures["calibration_ratio"] = divide(sums["events"], sums["predicted"])
     return figures | _means(sums, "brier")
 
@@ -102,12 +98,9 @@ def _ordered_terms(
 
 def _ordered_figures(sums: Terms) -> Terms:
     figures = _means(sums, "rps", "log_loss", "accuracy", "cost", "bias")
-    shares = np.array(
-        [*_means(sums, *(name for name in sums if name.startswith("above"))).values()]
-    )
-    return figures | {
-        "rps_skill": 1 - divide(figures["rps"], np.mean(shares * (1 - shares), axis=0))
-    }
+    shares = np.array([divide(sums[n], sums["cases"]) for n in sums if n.startswith("above")])
+    of_frequencies = np.mean(shares * (1 - shares), axis=0)
+    return figures | {"rps_skill": 1 - divide(figures["rps"], of_frequencies)}
 
 
 def _number_terms(
@@ -115,23 +108,12 @@ def _number_terms(
 ) -> Terms:
     """In units of the model's spread, so that nothing hangs on the outcome's own."""
     middle, unit = usual_amount(kb), getattr(kb.link, "spread", 1.0)
-    observed, predicted = (rows.amounts - middle) / unit, (predictions[:, 0] - middle) / unit
-    errors = np.abs(rows.amounts - predictions[:, 0])
-    covered = {"coverage": errors <= predictions[:, 1]} if predictions.shape[1] > 1 else {}
-    moments = {
-        "y": observed,
-        "yy": observed**2,
-        "p": predicted,
-        "pp": predicted**2,
-        "py": predicted * observed,
-    }
-    return {
-        "mae": errors,
-        "squares": errors**2,
-        "bias": predictions[:, 0] - rows.amounts,
-        **covered,
-        **moments,
-    }
+    y, p = (rows.amounts - middle) / unit, (predictions[:, 0] - middle) / unit
+    errors = predictions[:, 0] - rows.amounts
+    terms = {"mae": np.abs(errors), "squares": errors**2, "bias": errors}
+    if predictions.shape[1] > 1:
+        terms["coverage"] = terms["mae"] <= predictions[:, 1]
+    return terms | {"y": y, "yy": y**2, "p": p, "pp": p**2, "py": p * y}
 
 
 def _number_figures(sums: Terms) -> Terms:

@@ -4,7 +4,7 @@ Past a limit, a random share of the events and of the others stands for them all
 row's position alone, so the same rows are kept however the table is divided.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,16 +12,8 @@ from steelyard.engine.splitter import chance
 from steelyard.tables.outcomes import Observed
 
 MOST_KEPT = 250_000  # of the events, and of the others
-_ROW = np.dtype(
-    [
-        ("event", "i4"),
-        ("batch", "i4"),
-        ("time", "f8"),
-        ("total", "f8"),
-        ("weight", "f8"),
-        ("lot", "f8"),
-    ]
-)
+_WHOLE, _REAL = ("event", "batch"), ("time", "total", "weight", "draw")
+_ROW = np.dtype([(name, "i4") for name in _WHOLE] + [(name, "f8") for name in _REAL])
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +30,8 @@ class Followed:
         batches: np.ndarray,
         keys: np.ndarray,
     ) -> "Followed":
-        kept = np.empty(len(totals), _ROW)
-        for name, values in zip(
-            _ROW.names or (),
-            (rows.y, batches, rows.exposure, totals, weights, chance(keys)),
-            strict=True,
-        ):
-            kept[name] = values
+        columns = [rows.y, batches, rows.exposure, totals, weights, chance(keys)]
+        kept = np.asarray(np.rec.fromarrays(columns, _ROW)).view(_ROW)
         return cls((kept,), np.bincount(rows.y, weights, 2) + 0.0)
 
     def __add__(self, other: "Followed") -> "Followed":
@@ -52,6 +39,9 @@ class Followed:
         if sum(map(len, pieces)) > 4 * MOST_KEPT:
             pieces = (_thinned(pieces),)
         return Followed(pieces, self.weights + other.weights)
+
+    def scaled(self, factor: float) -> "Followed":
+        return replace(self, weights=self.weights * factor)
 
     def rows(self) -> np.ndarray:
         rows = _thinned(self.pieces)
@@ -66,8 +56,8 @@ def observed_in(rows: np.ndarray) -> Observed:
 
 def _thinned(pieces: tuple[np.ndarray, ...]) -> np.ndarray:
     rows = np.concatenate(pieces)
-    lots = (rows["lot"][rows["event"] == side] for side in (0, 1))
-    limits = np.array(
-        [np.partition(own, MOST_KEPT)[MOST_KEPT] if len(own) > MOST_KEPT else 2.0 for own in lots]
-    )
-    return rows if limits.min() > 1 else rows[rows["lot"] < limits[rows["event"]]]
+    limits = np.full(2, np.inf)
+    for event in (0, 1):
+        if len(draws := rows["draw"][rows["event"] == event]) > MOST_KEPT:
+            limits[event] = np.partition(draws, MOST_KEPT)[MOST_KEPT]
+    return rows if np.isinf(limits).all() else rows[rows["draw"] < limits[rows["event"]]]

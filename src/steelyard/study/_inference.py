@@ -90,50 +90,40 @@ def confirm_weights(kb: KnowledgeBase, unseen: TrainingRows) -> ConfirmedWeights
     data = unseen.gather(most / unseen.n_rows, kb.fields).rescaled()
     design = degrees(kb, data.table).T
     used, undetermined = _identify(design)
-    if kb.link.outcome is not OutcomeKind.CLASSES:
-        return _confirm_by_family(
-            kb, design[:, used], used, undetermined, data, unseen.n_independent
-        )
-    logits, covariances = _Regression(design[:, used], contrasts, data).fit()
-    freedom = unseen.n_independent - 1 if len(covariances) > 1 else np.inf
-    return ConfirmedWeights(kb, used, undetermined, logits, covariances, freedom)
-
-
-def _confirm_by_family(
-    kb: KnowledgeBase,
-    design: np.ndarray,
-    used: np.ndarray,
-    undetermined: np.ndarray,
-    data: Dataset,
-    n_independent: float,
-) -> ConfirmedWeights:
-    """A number or count also gets the sandwich, since its variance may change with the rules."""
-    family, size = (
-        null_family(rows_in_memory(data).without_absent_classes()).for_final_fit(),
-        len(used),
-    )
-    data = data.with_classes(data.class_totals > 0) if kb.link.outcome.has_levels else data
-    penalties = np.where((used > 0) & bool(kb.link.ratio), _SLIGHT_RIDGE, 0.0)
-    fit = regress(family, design, data, penalties)
-    covariances, freedom = [fit.covariance], np.inf
-    if kb.link.outcome.has_amounts or not _are_plain_cases(data):
-        leverages = fit.curvatures * np.einsum(
-            "ir,ir->i", design @ fit.covariance[:size, :size], design
-        )
-        # A count of cases stands for as many rows, each with its share of the gradient.
-        copies = data.weights if data.is_divisible else 1.0
-        own = fit.gradients / (1 - (leverages / copies).clip(0, 0.9))
-        scores = np.hstack([design * own[:, None], fit.row_scores]) / np.sqrt(
-            np.reshape(copies, (-1, 1))
-        )
-        covariances.append(_sandwich(scores, data.unit_codes, fit.covariance))
-        freedom = max(n_independent - (size if data.units is None else 1), 1)
-    weights = fit.family.finish(fit.coefficients[:, None])[1]
-    unit = fit.family.finish(np.ones((2, 1)))[1][1, 0]
+    design = design[:, used]
+    if kb.link.outcome is OutcomeKind.CLASSES:
+        weights, covariances = _Regression(design, contrasts, data).fit()
+        n_spent = 1
+    else:
+        weights, covariances = _fit_by_family(kb, design, data)
+        n_spent = len(used) if data.units is None else 1
     if kb.link.steps:  # the base weight goes with a baseline of these rows' own
         undetermined = np.hstack([undetermined, np.eye(len(undetermined), 1)])
-    scaled = [own[:size, :size] * unit**2 for own in covariances]
-    return ConfirmedWeights(kb, used, undetermined, weights, scaled, freedom)
+    # Only a sandwich is estimated from the scatter of the cases.
+    freedom = max(unseen.n_independent - n_spent, 1) if len(covariances) > 1 else np.inf
+    return ConfirmedWeights(kb, used, undetermined, weights, covariances, freedom)
+
+
+def _fit_by_family(
+    kb: KnowledgeBase, design: np.ndarray, data: Dataset
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A number or count also gets the sandwich, since its variance may change with the rules."""
+    family = null_family(rows_in_memory(data).without_absent_classes()).for_final_fit()
+    data = data.with_classes(data.class_totals > 0) if kb.link.outcome.has_levels else data
+    size = design.shape[1]
+    penalties = np.r_[0.0, np.full(size - 1, _SLIGHT_RIDGE if kb.link.ratio else 0.0)]
+    fit = regress(family, design, data, penalties)
+    covariances = [fit.covariance]
+    if kb.link.outcome.has_amounts or not _are_plain_cases(data):
+        variances = np.einsum("ir,ir->i", design @ fit.covariance[:size, :size], design)
+        # A count of cases stands for as many rows, each with its share of the gradient.
+        copies = data.weights if data.is_divisible else np.ones(data.n_rows)
+        own = fit.gradients / (1 - (fit.curvatures * variances / copies).clip(0, 0.9))
+        scores = np.hstack([design * own[:, None], fit.row_scores]) / np.sqrt(copies)[:, None]
+        covariances.append(_sandwich(scores, data.unit_codes, fit.covariance))
+    weights = fit.family.finish(fit.coefficients[:, None])[1]
+    unit = fit.family.finish(np.ones((2, 1)))[1][1, 0]
+    return weights, [own[:size, :size] * unit**2 for own in covariances]
 
 
 def _are_plain_cases(data: Dataset) -> bool:
@@ -149,11 +139,9 @@ def _sandwich(row_scores: np.ndarray, units: np.ndarray, covariance: np.ndarray)
 
 def _contrasts(kb: KnowledgeBase) -> np.ndarray:
     """Free logits as class scores: the event's log-odds, or scores that add up to zero."""
-    return (
-        kb.link.weights(np.ones((1, 1))).T
-        if kb.link.has_one_score
-        else linalg.helmert(len(kb.classes)).T
-    )
+    if kb.link.has_one_score:
+        return kb.link.weights(np.ones((1, 1))).T
+    return linalg.helmert(len(kb.classes)).T
 
 
 def _obstacle(unseen: TrainingRows, n_weights: int) -> str | None:
@@ -170,9 +158,8 @@ def _identify(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Columns that span the rest, the first among them, and combinations that come to nothing."""
     gram = design.T @ design
     free = linalg.null_space(gram, rcond=1e-11)
-    *_, pivots = linalg.qr(
-        gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0], pivoting=True
-    )
+    centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
+    *_, pivots = linalg.qr(centred, pivoting=True)
     return np.sort(np.r_[0, pivots[: len(gram) - free.shape[1] - 1] + 1]), free
 
 
@@ -195,9 +182,8 @@ class _Block:
     def leverages(self, covariance: np.ndarray) -> np.ndarray:
         """For each row and class."""
         (n_rows, n_rules), n_logits = self.design.shape, self.slopes.shape[2]
-        half = (self.design @ covariance.reshape(n_rules, -1)).reshape(
-            n_rows, n_logits, n_rules, -1
-        )
+        half = self.design @ covariance.reshape(n_rules, -1)
+        half = half.reshape(n_rows, n_logits, n_rules, -1)
         of_logits = np.einsum("iarb,ir->iab", half, self.design)
         spreads = np.sum((self.slopes @ of_logits) * self.slopes, axis=2)
         return self.weights[:, None] * self.risks * spreads

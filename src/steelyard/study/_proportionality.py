@@ -28,14 +28,12 @@ def check_proportionality(kb: KnowledgeBase, data: Dataset) -> pd.DataFrame:
     information = (added.T * ratios * hazards) @ added - (means.T * failing) @ means
     ranks = (failing.cumsum() - failing / 2 - failing.sum() / 2)[places]
     slopes = (events * ranks) @ (added - means[places])
-    covariance = (
-        np.linalg.pinv(information, hermitian=True) * events.sum() / max(events @ ranks**2, 1e-300)
-    )
+    inverse = np.linalg.pinv(information, hermitian=True)
+    covariance = inverse * events.sum() / max(events @ ranks**2, 1e-300)
     changes = covariance @ slopes
     statistics = np.r_[changes**2 / np.diagonal(covariance).clip(1e-300), slopes @ changes]
-    p_values = chdtrc(
-        np.r_[np.ones(len(slopes)), max(np.linalg.matrix_rank(covariance), 1)], statistics
-    )
+    degrees = np.r_[np.ones(len(slopes)), max(np.linalg.matrix_rank(covariance), 1)]
+    p_values = chdtrc(degrees, statistics)
     is_clear = p_values[:-1] < _LEVEL / len(slopes)
     trends = [*np.where(is_clear, np.where(changes < 0, "fades", "grows"), ""), ""]
     names = pd.Index([*(factor.name for factor in kb.all_factors), ALL_FACTORS], name="factor")

@@ -27,15 +27,14 @@ def regress(
     data: Dataset,
     penalties: np.ndarray,
     start: np.ndarray | None = None,
-    offsets: np.ndarray | float = 0.0,
     tolerance: float = _TOLERANCE,
 ) -> Regression:
-    """The first column of `design` is of ones. `offsets` are added to the scores."""
+    """The first column of `design` is of ones."""
     rows, weights, size = data.observed, data.weights, design.shape[1]
     coefficients = np.zeros(size) if start is None else start.copy()
     statistics, n_fitted = np.zeros((data.n_rows, 4)), 1.0
     for _ in range(_MOST_STEPS):
-        scores, rescaled = design @ coefficients + offsets, 0.0
+        scores, rescaled = design @ coefficients, 0.0
         terms = family.shape_terms(scores, rows, weights)
         if not terms.curvature.size:
             family, rescaled = family.reshaped(family.shape_sums(scores, rows, weights), n_fitted)

@@ -53,15 +53,11 @@ def _bins(data: Dataset) -> Iterator[tuple[Column, np.ndarray, np.ndarray, int]]
     """Each column with its edges, its rows' bins, and their number."""
     n_bins = int(np.clip(np.cbrt(data.weights.sum()), _FEWEST_BINS, _MOST_BINS))
     for column in data.table:
-        edges = (
-            np.empty(0) if column.kind.has_levels else equal_frequency_cuts(column.values, n_bins)
-        )
-        yield (
-            column,
-            edges,
-            code_column(column, edges)[0] + 1,
-            len(edges) + len(column.field.levels) + 2,
-        )
+        edges = np.empty(0)
+        if not column.kind.has_levels:
+            edges = equal_frequency_cuts(column.values, n_bins)
+        size = len(edges) + len(column.field.levels) + 2
+        yield column, edges, code_column(column, edges)[0] + 1, size
 
 
 def best_columns(data: Dataset) -> list[BinnedColumn]:
@@ -90,11 +86,9 @@ def best_rates(
     else:
         variance, prior = rate * dispersion, _PRIOR_CASES * max(whole / weights.sum(), 1 / rate)
     for column, edges, codes, size in _bins(data):
-        excess, at_risk = (
-            np.bincount(codes, weights * own, size) for own in (amounts - rate * exposure, exposure)
-        )
+        excess = np.bincount(codes, weights * (amounts - rate * exposure), size)
+        at_risk = np.bincount(codes, weights * exposure, size)
         loss = 2 * np.count_nonzero(at_risk) - np.sum(excess**2 / at_risk.clip(1e-300)) / variance
-        binned.append(
-            BinnedColumn(column, edges, (rate + excess / (at_risk + prior))[:, None], float(loss))
-        )
+        rates = rate + excess / (at_risk + prior)
+        binned.append(BinnedColumn(column, edges, rates[:, None], float(loss)))
     return sorted(binned, key=attrgetter("loss"))

@@ -11,8 +11,9 @@ from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.study._figures import event_terms
 from steelyard.study._followed import observed_in
-from steelyard.study._tally import ErrorTally, sum_terms, tally_risks
+from steelyard.study._tally import N_BATCHES, ErrorTally, sum_terms, tally_risks
 from steelyard.study.kaplan_meier import at_horizon, kaplan_meier
+from steelyard.study.metrics import share_below
 
 _GROUPS = {
     1: ["all"],
@@ -46,26 +47,20 @@ def _tally_fold(
     sums = sum_terms(event_terms(is_case, risks), weights, batches)
     plain = sum_terms({"predicted": risks * is_known}, rows["weight"], batches)
     pairs = count_pairs_by_row(observed_in(rows), rows["total"], rows["weight"])
-    by_batch = sum_terms(
-        {"ordered pairs": pairs[:, 0], "pairs": pairs[:, 1]}, np.ones(len(rows)), batches
-    )
-    # Each pair was counted at both its rows, and goes whole when either's batch is left out.
     share = plain["cases"] / max(plain["cases"].sum(), 1e-300)
-    sums |= {
-        name: by_batch[name] - share * by_batch[name].sum() / 2
-        for name in ("ordered pairs", "pairs")
-    }
+    for name, by_row in zip(("ordered pairs", "pairs"), pairs.T, strict=True):
+        # Each pair was counted at both its rows, and goes whole when either's batch is left out.
+        by_batch = np.bincount(batches, by_row, N_BATCHES)
+        sums[name] = by_batch - share * by_batch.sum() / 2
     sums |= {"predicted": plain["predicted"], "rows": plain["cases"]}
-    return ErrorTally(
-        sums, *tally_risks(is_case[:, None], risks[:, None], weights, batches, True, fine)
-    )
+    curves = tally_risks(is_case[:, None], risks[:, None], weights, batches, True, fine)
+    return ErrorTally(sums, *curves)
 
 
 def _bands(rows: np.ndarray, n_bands: int) -> list[np.ndarray]:
     """By predicted risk, with ties kept together."""
     _, places = np.unique(rows["total"], return_inverse=True)
-    weights = np.bincount(places, rows["weight"])
-    bands = ((weights.cumsum() - weights / 2) / weights.sum() * n_bands).astype(int)[places]
+    bands = (share_below(np.bincount(places, rows["weight"])) * n_bands).astype(int)[places]
     return [rows[bands == band] for band in np.unique(bands)]
 
 
@@ -96,11 +91,8 @@ def risk_groups(rows: np.ndarray, link: Hazard, n_independent: float) -> pd.Data
         curve = kaplan_meier(observed_in(group), group["weight"] * scale, times)
         some = group[group["total"].argsort()][:: 1 + len(group) // _TOTALS_AVERAGED]
         predicted = np.average(link.risks(some["total"][:, None], times), 0, some["weight"])
-        table = pd.DataFrame(
-            {"group": name, "time": times, **curve._asdict(), "predicted": predicted}
-        )
+        table = pd.DataFrame({"group": name, "time": times, **curve._asdict()})
         table.loc[curve.at_risk < FEWEST_CASES - 1e-6, ["risk", "low", "high"]] = np.nan
-        tables.append(
-            table.assign(at_risk=curve.at_risk / scale, is_mark=steps % _STEPS_A_MARK == 0)
-        )
+        table["at_risk"] /= scale
+        tables.append(table.assign(predicted=predicted, is_mark=steps % _STEPS_A_MARK == 0))
     return pd.concat(tables, ignore_index=True)

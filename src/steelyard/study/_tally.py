@@ -41,10 +41,19 @@ class ErrorTally(NamedTuple):
     decisions: np.ndarray = _NONE  # (actions, true classes)
     amounts: np.ndarray = _NONE  # (cases, exposure, predicted or observed; batches; bins)
 
+    def scaled(self, factor: float) -> "ErrorTally":
+        sums = {name: own * factor for name, own in self.sums.items()}
+        return ErrorTally(sums, *(own * factor for own in self[1:]))
+
 
 def bin_logits(n_bins: int) -> np.ndarray:
     """The log-odds at the middle of each bin."""
     return np.sinh(np.linspace(-_WIDEST, _WIDEST, n_bins))
+
+
+def _places(scores: np.ndarray) -> np.ndarray:
+    """From 0 at the first bin to 2 at the last."""
+    return np.arcsinh(scores).clip(-_WIDEST, _WIDEST) / _WIDEST + 1
 
 
 def tally_block(block: Dataset, models: list[Predict], kb: KnowledgeBase, seed: int) -> list[Any]:
@@ -55,12 +64,9 @@ def tally_block(block: Dataset, models: list[Predict], kb: KnowledgeBase, seed: 
         found = [model(data.table) if data.n_rows else np.empty((0, width)) for model in models]
         return tally_predictions(data, found, kb, seed)
 
-    return reduce(add, map(tally_span, tally_spans(block, kb)))
-
-
-def tally_spans(block: Dataset, kb: KnowledgeBase) -> list[slice]:
     n_cells = max(len(kb.classes), 2) * (N_BATCHES // 8 if block.case_numbers is not None else 1)
-    return list(spans(max(block.n_rows, 1), max(2_000, _CELLS_PER_BLOCK // n_cells)))
+    size = max(2_000, _CELLS_PER_BLOCK // n_cells)
+    return reduce(add, map(tally_span, spans(max(block.n_rows, 1), size)))
 
 
 def tally_predictions(
@@ -124,19 +130,13 @@ def tally_risks(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`histograms`, `curves` and `flagged`. `is_case` and `risks` have a column for each curve."""
     n_curves, sides = risks.shape[1], is_case.view(np.uint8)
-    places = np.arcsinh(logit(risks.clip(0, 1))).clip(-_WIDEST, _WIDEST) / _WIDEST + 1
+    places, curves = _places(logit(risks.clip(0, 1))), np.arange(n_curves)
 
     def count(outer: tuple[np.ndarray, ...], most: int) -> np.ndarray:
         n_bins = int(np.clip(_BINS_IN_ALL // n_curves, _FEWEST_BINS, most)) | 1
-        cells = (
-            *outer,
-            np.arange(n_curves),
-            sides,
-            np.rint(places * (n_bins // 2)).astype(np.intp),
-        )
-        return _count(
-            cells, weights.repeat(n_curves), (*[N_BATCHES] * len(outer), n_curves, 2, n_bins)
-        )
+        bins = np.rint(places * (n_bins // 2)).astype(np.intp)
+        shape = (N_BATCHES,) * len(outer) + (n_curves, 2, n_bins)
+        return _count((*outer, curves, sides, bins), weights.repeat(n_curves), shape)
 
     histograms, flagged = count((batches[:, None],), _MOST_BINS), _NONE
     if has_event:
@@ -156,10 +156,9 @@ def _bin_amounts(
 ) -> np.ndarray:
     exposure, usual = rows.exposure if len(rows.exposure) else 1.0, usual_amount(kb)
     if kb.link.outcome is OutcomeKind.COUNT:
-        places = np.log(np.maximum(means, 1e-300) / usual)
+        places = _places(np.log(np.maximum(means, 1e-300) / usual))
     else:
-        places = (means - usual) / getattr(kb.link, "spread", 1.0)
-    places = np.arcsinh(places).clip(-_WIDEST, _WIDEST) / _WIDEST + 1
+        places = _places((means - usual) / getattr(kb.link, "spread", 1.0))
     cells = batches, np.rint(places * (_BINS_OF_AMOUNTS // 2)).astype(np.intp)
     terms = 1.0, exposure, means * exposure, rows.amounts
     return np.array([_count(cells, weights * t, (N_BATCHES, _BINS_OF_AMOUNTS)) for t in terms])

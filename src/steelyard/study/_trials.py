@@ -80,18 +80,16 @@ def make_schedule(
     if cv is None and n_cases >= _LARGE_TABLE and n_events >= _EVENTS_FOR_ONE_SPLIT:
         repeats = [folds[:1] for folds in repeats]
     resamples = [random_folds(training, 5, s, True, most=1)[0] for s in seeds[n_repeats:]]
-    return Schedule(
-        training, [*chain(*repeats)], max(map(len, repeats), default=0), resamples, keeps_rows
-    )
+    n_folds = max(map(len, repeats), default=0)
+    return Schedule(training, [*chain(*repeats)], n_folds, resamples, keeps_rows)
 
 
 def _case_by_case(counts: Dataset) -> TrainingRows:
     """Repeats can be compared only if each tests the same cases."""
     data = counts.take(np.arange(counts.n_rows).repeat(counts.weights.astype(int)))
     positions = np.random.default_rng(0).permutation(n_rows := data.n_rows)
-    return rows_in_memory(
-        replace(data, weights=np.ones(n_rows), positions=positions, n_input_rows=n_rows)
-    )
+    data = replace(data, weights=np.ones(n_rows), positions=positions, n_input_rows=n_rows)
+    return rows_in_memory(data)
 
 
 class Tested(NamedTuple):
@@ -136,10 +134,8 @@ class Trials:
         share = min(1.0, count_cases(repeats[0][RULES]) / training.class_totals.sum())
         kind = kind or ("folds" if n_folds > 1 else "split")
         assessment = assess(repeats, kb, kind, n_folds, share * training.n_independent)
-        return replace(
-            assessment,
-            best_column=max(self.best_columns, key=self.best_columns.__getitem__, default=None),
-        )
+        column = max(self.best_columns, key=self.best_columns.__getitem__, default=None)
+        return replace(assessment, best_column=column)
 
 
 def run_trials(model: Any, schedule: Schedule, compare: bool, seed: int, watch: Watch) -> Trials:
@@ -151,14 +147,9 @@ def run_trials(model: Any, schedule: Schedule, compare: bool, seed: int, watch: 
     learner = _for_folds(model, max(1, n_threads // min(n_at_once, n_fits)))
     n_kept = n_folds * (training.n_rows <= MOST_ROWS_PREDICTED and schedule.keeps_rows)
     contenders: list[Any] = [partial(_try_rules, learner), *([_try_baselines] if compare else [])]
+    judges = [model.knowledge_base_] * len(folds) + [None] * len(resamples)
     tasks = (
-        joblib.delayed(contender)(
-            training,
-            fold,
-            number < len(folds) and model.knowledge_base_,
-            seed + number,
-            number < n_kept,
-        )
+        joblib.delayed(contender)(training, fold, judges[number], seed + number, number < n_kept)
         for number, fold in enumerate([*folds, *resamples])
         for contender in contenders
     )
@@ -184,10 +175,8 @@ def try_unseen(
     kb: KnowledgeBase, training: TrainingRows, unseen: Rows, compare: bool, seed: int
 ) -> Trials:
     """The final rules, and baselines from the same rows, on rows that were kept apart."""
-    trials, own = (
-        Trials(1),
-        Tested(score({RULES: partial(predictions_of, kb)}, unseen.only(kb.fields), kb, seed)),
-    )
+    rules: dict[str, Predict] = {RULES: partial(predictions_of, kb)}
+    trials, own = Trials(1), Tested(score(rules, unseen.only(kb.fields), kb, seed))
     with baselines.side_by_side():
         trials.record([own, _score_baselines(training, unseen, kb, seed)] if compare else [own])
     return trials
@@ -214,7 +203,7 @@ def _try_rules(
     if np.count_nonzero(training.class_rows) > has_levels:
         with collect_notices(), progress.listening(None):
             rules = learner.learn_rules(training.without_absent_classes())
-    if not kb:
+    if kb is None:
         return Tested({}, rules)
     predict: Any = rules and partial(predictions_of, rules)
     if has_levels:
@@ -232,18 +221,15 @@ def _list_predictions(block: Dataset, predict: Predict, kb: KnowledgeBase) -> pd
 
 
 def _try_baselines(whole: TrainingRows, fold: Fold, kb: Any, seed: int, keeps: bool) -> Tested:
-    return (
-        _score_baselines(whole.part(fold), whole.rows.view(part, fold, 1), kb, seed)
-        if kb
-        else Tested({})
-    )
+    if kb is None:
+        return Tested({})
+    return _score_baselines(whole.part(fold), whole.rows.view(part, fold, 1), kb, seed)
 
 
 def _score_baselines(training: TrainingRows, test: Rows, kb: KnowledgeBase, seed: int) -> Tested:
+    horizon = getattr(kb.link, "horizon", None)
     with collect_notices():
-        models, column = baselines.fit_baselines(
-            training, seed % 2**32, getattr(kb.link, "horizon", None)
-        )
+        models, column = baselines.fit_baselines(training, seed % 2**32, horizon)
     return Tested(score(models, test, kb, seed), column=column)
 
 

@@ -64,9 +64,8 @@ def hold_later_rows_back(
     if n_blank := int(np.isnan(days).sum()):
         notify("no_date", rows=n_blank, columns=[column.name])
     if start is None and n_blank < len(days):
-        later = check_between(
-            _SHARE_OF_LATER_ROWS if share is None else share, "The share held back", 0, 1
-        )
+        share = _SHARE_OF_LATER_ROWS if share is None else share
+        later = check_between(share, "The share held back", 0, 1)
         known = ~np.isnan(days)
         first = np.quantile(
             days[known], 1 - later + 1e-9, weights=outline.weights[known], method="inverted_cdf"
@@ -75,11 +74,9 @@ def hold_later_rows_back(
     else:
         first = np.inf if start is None else parse_value(column.field, str(start))
     is_early, is_late = days < first, days >= first
-    if (
-        outline.units is not None
-        and (shared := is_late & np.isin(outline.units, outline.units[is_early])).any()
-    ):
-        notify("test_groups_shared", rows=shared.sum())
+    if (units := outline.units) is not None:
+        if (shared := is_late & np.isin(units, units[is_early])).any():
+            notify("test_groups_shared", rows=shared.sum())
         is_late &= ~shared
     fold = listed_fold(outline, is_early, is_late)
     kept, held = training.part(fold, 0), training.part(fold, 1)
@@ -105,9 +102,8 @@ def read_test_rows(
     is_copy, is_shared = _copies_of(training, data), np.zeros(data.n_rows, bool)
     if known.group_labels is not None and data.group_labels is not None:
         (_, seen), (codes, texts) = factorize(known.group_labels), factorize(data.group_labels)
-        is_shared = np.isin(
-            np.asarray(data.units), np.flatnonzero(pd.Index(texts).isin(seen)[codes])
-        )
+        shared_groups = np.flatnonzero(pd.Index(texts).isin(seen)[codes])
+        is_shared = np.isin(np.asarray(data.units), shared_groups)
     if is_copy.all():
         raise InputError("The test rows are the training rows. Give rows that were kept apart.")
     if (is_shared | is_copy).all():
@@ -135,13 +131,9 @@ def _conform(given: Roles, known: Dataset) -> Dataset:
     data.outcome.check_blanks(n_blank, data.n_rows, int(np.sum(data.y == 0)))
     blanks = (known.table[name].blanked(data.n_rows) for name in known.set_aside)
     data = replace(data, table=Table((*data.table, *blanks), data.n_rows).select(known.table.names))
-    groups = given.groups
-    if (
-        groups is None
-        and known.group_labels is not None
-        and known.group_labels.name in known.set_aside
-    ):
-        groups = as_frame(given.X).get(known.group_labels.name)
+    groups, labels = given.groups, known.group_labels
+    if groups is None and labels is not None and labels.name in known.set_aside:
+        groups = as_frame(given.X).get(labels.name)
     return data if groups is None else with_groups(data, groups)
 
 

@@ -1,6 +1,7 @@
 """The figures of the rules and the baselines on rows that they never saw, from tallies alone."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -55,9 +56,8 @@ class Scores(NamedTuple):
         pairs = _count_pairs(histograms[..., histograms.any(axis=(0, 1, 2))])
         if tally.curves.shape != histograms.shape[1:]:  # the finer bins settle more ties
             finer = _count_pairs(tally.curves[None])[0, :, 0]
-            pairs[..., 0] += (
-                np.nan_to_num(divide(finer - pairs[0, :, 0], pairs[0, :, 1])) * pairs[..., 1]
-            )
+            gained = np.nan_to_num(divide(finer - pairs[0, :, 0], pairs[0, :, 1]))
+            pairs[..., 0] += gained * pairs[..., 1]
         return cls(tally._replace(histograms=histograms.sum(axis=1)), pairs)
 
 
@@ -120,14 +120,9 @@ def assess(
     """Each repeat holds each model's closed folds, added up; `RULES` is among them."""
     followed, link = repeats[0][RULES], kb.link
     if isinstance(link, Hazard):
-        repeats = [
-            {
-                name: reduce(add, map(Scores.of, survival.tally_folds(own, link, fine)))
-                for name, own in r.items()
-            }
-            for r in repeats
-        ]
-    tallies = {name: _mean([r[name].tally for r in repeats]) for name in repeats[0]}
+        repeats = [{name: _score_follow_up(r[name], link, fine) for name in r} for r in repeats]
+    totals = {name: reduce(add, (r[name].tally for r in repeats)) for name in repeats[0]}
+    tallies = {name: total.scaled(1 / len(repeats)) for name, total in totals.items()}
     own = tallies[RULES]
     # Batches without rows would pass for replicates that agree.
     filled = (cases := own.sums["rows" if "rows" in own.sums else "cases"]) > 0
@@ -141,30 +136,23 @@ def assess(
         of_decisions = (name for name in _OF_DECISIONS if name in replicates[RULES])
         replicates[SAME_FOR_ALL] = {name: replicates[constant].pop(name) for name in of_decisions}
     figures = _figure_table(replicates, _cases_behind_shares(own, n_independent), n_folds)
+    groups = None
     if isinstance(link, Hazard):
         rows = np.concatenate(followed)
         bands = survival.calibration_table(rows, link, n_independent)
         groups = survival.risk_groups(rows, link, n_independent)
     elif own.amounts.size:
         least = 0.0 if link.outcome is OutcomeKind.COUNT else -np.inf
-        bands, groups = (
-            calibration.amounts_table(own.amounts[:, filled], n_independent, least),
-            None,
-        )
+        bands = calibration.amounts_table(own.amounts[:, filled], n_independent, least)
     else:
-        bands, groups = calibration.calibration_table(own.histograms[filled], n_independent), None
-    n_rows = float(cases.sum().round(6))
-    found = Assessment(
-        kind,
-        n_folds,
-        n_rows,
-        figures,
-        comparisons,
-        bands,
-        risk_groups=groups,
-        n_repeats=len(repeats),
-    )
+        bands = calibration.calibration_table(own.histograms[filled], n_independent)
+    found = Assessment(kind, n_folds, float(cases.sum().round(6)), figures, comparisons, bands)
+    found = replace(found, risk_groups=groups, n_repeats=len(repeats))
     return _with_curves(found, tallies, kb) if own.curves.any() else found
+
+
+def _score_follow_up(folds: Sequence[np.ndarray], link: Hazard, fine: bool) -> Scores:
+    return reduce(add, map(Scores.of, survival.tally_folds(folds, link, fine)))
 
 
 def count_cases(closed: Any) -> float:
@@ -179,19 +167,12 @@ def _with_curves(
 ) -> Assessment:
     own, found = tallies[RULES], replace(found, roc=_roc_table(tallies, kb))
     if own.decisions.size:
-        found = replace(
-            found, decisions=pd.DataFrame(own.decisions, list(kb.stakes.actions), kb.class_names)
-        )
+        decisions = pd.DataFrame(own.decisions, list(kb.stakes.actions), kb.class_names)
+        found = replace(found, decisions=decisions)
     if not own.flagged.size:
         return found
     curve = decision_curve({name: tally.flagged for name, tally in tallies.items()})
     return replace(found, thresholds=threshold_table(own.flagged, kb), decision_curve=curve)
-
-
-def _mean(repeats: list[ErrorTally]) -> ErrorTally:
-    sums, *arrays = reduce(add, repeats)
-    sums = {name: total / len(repeats) for name, total in sums.items()}
-    return ErrorTally(sums, *(total / len(repeats) for total in arrays))
 
 
 def _stacked(repeats: list[Terms]) -> Terms:

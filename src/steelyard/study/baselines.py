@@ -71,9 +71,8 @@ def _as_rates(family: Family, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Amounts and their exposures. That of a time is its hazard, as a share of the horizon's."""
     rows = data.observed
     if isinstance(family, Hazards):
-        return rows.y + 0.0, np.maximum(
-            family.offsets(rows.exposure) / family.offsets(family.horizon), 1e-4
-        )
+        shares = family.offsets(rows.exposure) / family.offsets(family.horizon)
+        return rows.y + 0.0, np.maximum(shares, 1e-4)
     return rows.amounts, rows.exposure if len(rows.exposure) else np.ones(data.n_rows)
 
 
@@ -111,9 +110,8 @@ def with_every_class(
     """A model's probabilities, widened to classes that its rows lacked. With none, frequencies."""
     if predict and (present := totals > 0).all():
         return predict(rows)
-    widened = np.tile(
-        shares := class_shares(totals), (rows.n_rows if isinstance(rows, Table) else len(rows), 1)
-    )
+    shares, n_rows = class_shares(totals), rows.n_rows if isinstance(rows, Table) else len(rows)
+    widened = np.tile(shares, (n_rows, 1))
     if predict:
         widened[:, present] = predict(rows) * shares[present].sum()
     return widened
@@ -146,9 +144,8 @@ def _one_thread(library: str) -> Any:
 
 
 def _width(field: Field) -> int:
-    return (
-        1 if field.kind.has_order or len(field.levels) < 3 else min(len(field.levels), MOST_LEVELS)
-    )
+    is_one_feature = field.kind.has_order or len(field.levels) < 3
+    return 1 if is_one_feature else min(len(field.levels), MOST_LEVELS)
 
 
 def _rows_afforded(training: TrainingRows) -> int:
@@ -205,9 +202,8 @@ def _fit_linear(matrix: np.ndarray, data: Dataset, family: Family) -> tuple[OfMa
     penalties = np.r_[1e-6, np.full(matrix.shape[1], max(1.0, matrix.shape[1] / 10))]
     fit = regress(family.for_final_fit(), design, present, penalties, tolerance=_ROUGHLY)
     n_determined = np.sum(1 - penalties[1:] * np.diagonal(fit.covariance)[1 : len(penalties)])
-    penalties[1:] = np.clip(
-        n_determined / max(np.square(fit.coefficients[1:]).sum(), 1e-9), 0.01, 1e4
-    )
+    squares = max(np.square(fit.coefficients[1:]).sum(), 1e-9)
+    penalties[1:] = np.clip(n_determined / squares, 0.01, 1e4)
     fit = regress(fit.family, design, present, penalties, fit.coefficients, tolerance=_ROUGHLY)
     link, weights = fit.family.finish(fit.coefficients[:, None])
     if isinstance(link, Log):
@@ -223,19 +219,15 @@ def _fit_linear(matrix: np.ndarray, data: Dataset, family: Family) -> tuple[OfMa
 def _fit_boosting(matrix: np.ndarray, data: Dataset, family: Family, seed: int) -> OfMatrix:
     """Trees and rounds grow with the events. Where enough can be spared, they say when to stop."""
     rows, kind = np.bincount(data.y, minlength=data.n_classes), data.outcome.kind
-    n_cases, n_logits = (
-        data.weights.sum(),
-        Classes.of(data.classes).n_scores if kind.has_levels else 1,
-    )
-    size = min(
-        n_cases, 2 * data.outcome.count_events(data.class_totals)
-    )  # of as telling a balanced table
+    n_cases = data.weights.sum()
+    n_logits = Classes.of(data.classes).n_scores if kind.has_levels else 1
+    # The size of a balanced table that would tell as much.
+    size = min(n_cases, 2 * data.outcome.count_events(data.class_totals))
     # scikit-learn spares rows at random, which would part groups and lose whole counts.
-    stops = (
-        not (data.is_grouped or data.is_divisible)
-        and rows[rows > 0].min() >= _FEWEST_ROWS * kind.has_levels
-    )
-    stops = bool(stops and data.outcome.count_events(rows) >= _EVENTS_TO_STOP_EARLY)
+    may_spare = not (data.is_grouped or data.is_divisible)
+    has_rare = kind.has_levels and rows[rows > 0].min() < _FEWEST_ROWS
+    has_enough = data.outcome.count_events(rows) >= _EVENTS_TO_STOP_EARLY
+    stops = bool(may_spare and has_enough and not has_rare)
     rounds = int(np.clip(np.sqrt(size) * (6 if stops else 1.5), 30, 100))
     settings = {
         "learning_rate": 0.15 if kind.has_levels else 0.1,
@@ -249,10 +241,8 @@ def _fit_boosting(matrix: np.ndarray, data: Dataset, family: Family, seed: int) 
     }
     if kind.has_levels:
         weights = None if np.all(data.weights == 1) else data.weights
-        return _widened(
-            HistGradientBoostingClassifier(**settings).fit(matrix, data.y, weights).predict_proba,
-            data,
-        )
+        classifier = HistGradientBoostingClassifier(**settings).fit(matrix, data.y, weights)
+        return _widened(classifier.predict_proba, data)
     amounts, exposure = _as_rates(family, data)
     if isinstance(family, Gaussian):  # scikit-learn's tolerance and single precision want a unit
         model = HistGradientBoostingRegressor(**settings)

@@ -28,8 +28,7 @@ from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.study._drift import Watchlist
 from steelyard.study._figures import predictions_from
-from steelyard.study._followed import Followed
-from steelyard.study._tally import ErrorTally, tally_predictions
+from steelyard.study._tally import tally_predictions
 from steelyard.study.assessment import RULES, assess, close_fold
 from steelyard.study.evaluation import OTHER_MODEL, Evaluation
 from steelyard.tables import Kind
@@ -84,12 +83,12 @@ def evaluate(
     rows = find_roles(
         evaluator.kb.header, X, y, sample_weight, groups, exposure if time is None else time, by
     )
-    surveys = (
-        _survey_dask(evaluator, rows) if is_dask(X) else _survey_frame(evaluator, rows, n_jobs)
-    )
-    evaluation = evaluator.finish(
-        surveys, None if by is None else str(getattr(rows.by, "name", None) or "group")
-    )
+    if is_dask(X):
+        surveys = _survey_dask(evaluator, rows)
+    else:
+        surveys = _survey_frame(evaluator, rows, n_jobs)
+    by_name = None if by is None else str(getattr(rows.by, "name", None) or "group")
+    evaluation = evaluator.finish(surveys, by_name)
     if report is not None:
         evaluation.write_report(report)
     return evaluation
@@ -141,15 +140,16 @@ class Evaluator:
     @classmethod
     def of(cls, kb: Any, against: Any, horizon: float | None, weight_kind: str) -> "Evaluator":
         kb = KnowledgeBase.of(kb)
-        models = {RULES: (kb := kb if horizon is None else kb.at_horizon(horizon))}
+        kb = kb if horizon is None else kb.at_horizon(horizon)
+        models = {RULES: kb}
         if against is not None:
             other = KnowledgeBase.of(against)
             if (other.link.outcome, other.class_names) != (kb.link.outcome, kb.class_names):
                 told = (f"{m.link.outcome} {listing(m.classes)}".strip() for m in (kb, other))
                 raise InputError(f"The two models have different outcomes: {', and '.join(told)}.")
-            models[OTHER_MODEL] = (
-                other.at_horizon(kb.link.horizon) if isinstance(kb.link, Hazard) else other
-            )
+            if isinstance(kb.link, Hazard):
+                other = other.at_horizon(kb.link.horizon)
+            models[OTHER_MODEL] = other
         return cls(models, check_choice(weight_kind, "weight_kind", WEIGHT_KINDS))
 
     @property
@@ -172,29 +172,22 @@ class Evaluator:
             for code, name in enumerate(names):
                 (own,) = np.nonzero((codes == code) & (weights > 0))
                 if len(own):
-                    sums[name] = self._sum(
-                        first_row + own,
-                        rows if len(own) == len(weights) else rows.take(own),
-                        weights[own],
-                    )
+                    part = rows if len(own) == len(weights) else rows.take(own)
+                    sums[name] = self._sum(first_row + own, part, weights[own])
         return {"groups": sums, "notices": deque(notices)}
 
     def _sum(self, positions: np.ndarray, rows: NewRows, weights: np.ndarray) -> Sums:
-        tables = [model.conform(rows.X) for model in self.models.values()]
-        totals = [
-            model.totals(table) for model, table in zip(self.models.values(), tables, strict=True)
-        ]
-        tested = (
-            None
-            if rows.y is None
-            else read_new_rows(rows.roles._replace(X=tables[0], groups=None), self.kb.header)
-        )
+        kb, table, tested = self.kb, self.kb.conform(rows.X), None
+        totals = [kb.totals(table)]
+        if (other := self.models.get(OTHER_MODEL)) is not None:
+            totals.append(other.totals(other.conform(rows.X)))
+        if rows.y is not None:
+            tested = read_new_rows(rows.roles._replace(X=table, groups=None), kb.header)
         units = None if rows.groups is None else _hash_groups(rows.groups, positions)
         if units is None and tested is not None and self.weight_kind == "survey":
             units = _hash_copies(tested, positions)
-        sums = _count_cases(weights, units) | self._watchlist.count(
-            tables[0], weights, totals[0], tested
-        )
+        sums = _count_cases(weights, units)
+        sums |= self._watchlist.count(table, weights, totals[0], tested)
         if tested is None or not tested.n_rows:
             return sums
         kept = tested.positions
@@ -205,13 +198,8 @@ class Evaluator:
             weight_kind=self.weight_kind,
         )
         data = numbered(data, 0, 0) if data.is_divisible else data
-        found = [
-            predictions_from(model, own[kept])
-            for model, own in zip(self.models.values(), totals, strict=True)
-        ]
-        tallies = dict(
-            zip(self.models, tally_predictions(data, found, self.kb, 0, fine=True), strict=True)
-        )
+        found = list(map(predictions_from, self.models.values(), (own[kept] for own in totals)))
+        tallies = tally_predictions(data, found, kb, 0, fine=True)
         own = {"tallies": tallies, "censored": int(np.sum(data.y == 0))}
         return sums | {"tested": _count_cases(data.weights, data.units) | own}
 
@@ -229,8 +217,9 @@ class Evaluator:
             relay(total["notices"])
             evaluation = self._evaluate(whole)
             self._review(whole, evaluation)
+        evaluation = replace(evaluation, notices=tuple(notices))
         if by is None:
-            return replace(evaluation, notices=tuple(notices))
+            return evaluation
         # A value that few rows share could point to a person.
         small = [groups.pop(name) for name in list(groups) if _is_small(groups[name])]
         parts = {name: groups[name] for name in sorted(groups, key=_in_natural_order)}
@@ -242,20 +231,14 @@ class Evaluator:
         if small and not _is_small(pooled := reduce(add, small)):
             parts[SMALL_GROUPS] = pooled
         each = {name: self._evaluate(_without_few_outcomes(sums)) for name, sums in parts.items()}
-        return replace(
-            evaluation,
-            notices=tuple(notices),
-            by=by,
-            groups=each,
-        )
+        return replace(evaluation, by=by, groups=each)
 
     def _evaluate(self, sums: Sums) -> Evaluation:
         error, tested = None, sums.get("tested")
         if tested:
             n_independent, scale = self._worth(tested)
-            closed = {
-                name: close_fold(_scaled(own, scale)) for name, own in tested["tallies"].items()
-            }
+            tallies = zip(self.models, tested["tallies"], strict=True)
+            closed = {name: close_fold(own.scaled(scale)) for name, own in tallies}
             error = assess([closed], self.kb, "new", 1, n_independent, fine=True)
         n_cases = self._worth(sums)[0]
         return Evaluation(
@@ -285,17 +268,16 @@ class Evaluator:
             notify("no_outcomes", columns=[self.kb.target])
         elif isinstance(link := self.kb.link, Hazard) and "brier" not in error.of().index:
             notify("horizon_not_reached", horizon=link.horizon)
-        shares = evaluation.cohorts[["training_share", "new_share"]].to_numpy().T
-        is_as_many = (
-            self.kb.counts and abs(self.kb.link.cases(self.kb.counts) - evaluation.n_cases) < 0.5
-        )
-        if (
-            error
-            and is_as_many
-            and shares.size
-            and np.ptp(shares, axis=0).max() < 0.1 / evaluation.n_cases
-        ):
+        if error and _looks_like_training(evaluation):
             notify("training_rows")
+
+
+def _looks_like_training(evaluation: Evaluation) -> bool:
+    """As many cases, with the same share on every line."""
+    kb, cohorts, n_cases = evaluation.knowledge_base, evaluation.cohorts, evaluation.n_cases
+    is_as_many = bool(kb.counts) and abs(kb.link.cases(kb.counts) - n_cases) < 0.5
+    changes = (cohorts["training_share"] - cohorts["new_share"]).abs()
+    return bool(is_as_many and changes.max(skipna=False) < 0.1 / n_cases)
 
 
 def _count_cases(weights: np.ndarray, units: np.ndarray | None) -> Sums:
@@ -333,22 +315,12 @@ def _hash_copies(tested: Dataset, positions: np.ndarray) -> np.ndarray | None:
     return _hash_groups(pd.Series(firsts), positions)
 
 
-def _scaled(tally: Any, scale: float) -> Any:
-    if isinstance(tally, Followed):
-        return replace(tally, weights=tally.weights * scale)
-    sums, *arrays = tally
-    return ErrorTally(
-        {name: own * scale for name, own in sums.items()}, *(own * scale for own in arrays)
-    )
-
-
 def _hash_groups(groups: pd.Series, positions: np.ndarray) -> np.ndarray:
     """The same for a label in any block. A row whose group is blank is a group by itself."""
     codes, texts = factorize(groups)
     of_labels = pd.util.hash_array(np.array([*texts, ""], object))[codes]
-    return (np.where(codes < 0, pd.util.hash_array(positions), of_labels) >> np.uint64(2)).astype(
-        np.int64
-    )
+    hashes = np.where(codes < 0, pd.util.hash_array(positions), of_labels)
+    return (hashes >> np.uint64(2)).astype(np.int64)
 
 
 def _label_rows(by: pd.Series) -> pd.Categorical:
@@ -358,9 +330,8 @@ def _label_rows(by: pd.Series) -> pd.Categorical:
         texts = list(np.datetime_as_string(distinct))
     else:
         codes, texts = factorize(by)
-    merged, names = pd.factorize(
-        np.array([*(t.strip() or MISSING_GROUP for t in texts), MISSING_GROUP], object)
-    )
+    labels = [text.strip() or MISSING_GROUP for text in texts]
+    merged, names = pd.factorize(np.array([*labels, MISSING_GROUP], object))
     return pd.Categorical.from_codes(merged[codes], names)
 
 

@@ -67,9 +67,8 @@ class Evaluation:
     @property
     def alarms(self) -> list[str]:
         """The columns that have clearly drifted, the furthest first."""
-        return (
-            self.drift[self.drift["alarm"] != ""]["psi"].sort_values(ascending=False).index.tolist()
-        )
+        alarmed = self.drift[self.drift["alarm"] != ""]
+        return alarmed["psi"].sort_values(ascending=False).index.tolist()
 
     def write_report(
         self, path: PathLike, *, title: str | None = None, command: str | None = None

@@ -36,9 +36,8 @@ def kaplan_meier(rows: Observed, weights: np.ndarray, at: Any) -> KaplanMeierCur
         widening = np.exp(_DEVIATIONS * np.sqrt(variance) / hazard)
         # With no event yet, or nobody left, that scale fails: the limit is the binomial's.
         exact = -np.log(0.025) / np.r_[at_risk, at_risk[-1:]][times.searchsorted(at)]
-        low = np.where(
-            np.isinf(hazard), -np.log(-np.expm1(-exact)), np.nan_to_num(hazard / widening)
-        )
+        all_failed = -np.log(-np.expm1(-exact))
+        low = np.where(np.isinf(hazard), all_failed, np.nan_to_num(hazard / widening))
         high = np.where(hazard > 0, np.where(np.isinf(hazard), np.inf, hazard * widening), exact)
     followed = np.r_[at_risk, 0.0][times.searchsorted(at)]
     is_known = (followed > 0) | np.isinf(hazard)

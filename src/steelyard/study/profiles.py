@@ -56,24 +56,20 @@ def _observed(kb: KnowledgeBase, codes: np.ndarray, shown: np.ndarray, data: Dat
     """In each of the bins shown. A time to an event has Kaplan-Meier's risk by the horizon."""
     rows, link = data.observed, kb.link
     if isinstance(link, Hazard):
-        curves = (
-            kaplan_meier(rows.take(codes == c), data.weights[codes == c], link.horizon)
-            for c in shown
-        )
+        bins = (codes == code for code in shown)
+        curves = (kaplan_meier(rows.take(own), data.weights[own], link.horizon) for own in bins)
         return np.array([curve.risk for curve in curves]).reshape(-1, 1)
     if link.outcome.has_amounts:
-        return (_sum(codes, data, rows.amounts)[shown] / _sum(codes, data, _exposure(data))[shown])[
-            :, None
-        ]
+        amounts, exposure = _sum(codes, data, rows.amounts), _sum(codes, data, _exposure(data))
+        return amounts[shown, None] / exposure[shown, None]
     counts = sum_by_bin(codes, data)[shown]
     shares = counts / counts.sum(axis=1, keepdims=True)
     return shares if link.outcome is OutcomeKind.CLASSES else link.headline(shares)[:, None]
 
 
 def _exposure(data: Dataset) -> np.ndarray:
-    return (
-        data.observed.exposure if data.outcome.kind is OutcomeKind.COUNT else np.ones(data.n_rows)
-    )
+    is_count = data.outcome.kind is OutcomeKind.COUNT
+    return data.observed.exposure if is_count else np.ones(data.n_rows)
 
 
 def common_levels(column: Column, data: Dataset) -> np.ndarray:
@@ -123,9 +119,8 @@ def _points_of_curve(kb: KnowledgeBase, column: Column, middles: np.ndarray) -> 
     if not len(middles) or len(np.unique(column.values)) <= _MOST_BINS:
         return middles
     ends = np.r_[middles, marks]
-    return np.unique(
-        np.r_[np.linspace(ends.min(), ends.max(), 25), marks, np.nextafter(marks, -np.inf)]
-    )
+    grid = np.linspace(ends.min(), ends.max(), 25)
+    return np.unique(np.r_[grid, marks, np.nextafter(marks, -np.inf)])
 
 
 def _adjust(kb: KnowledgeBase, column: Column, values: np.ndarray, data: Dataset) -> np.ndarray:
@@ -168,8 +163,5 @@ def _bin_levels(column: Column, data: Dataset) -> tuple[np.ndarray, list[str]]:
     kept = kept if column.kind is Kind.CATEGORY else np.sort(kept)
     bins = np.full(column.field.unseen + 2, len(kept) + 1)
     bins[0], bins[kept + 1] = 0, np.arange(1, len(kept) + 1)
-    return bins[column.values + 1], [
-        MISSING_BIN,
-        *(column.field.levels[k] for k in kept),
-        OTHER_BIN,
-    ]
+    names = [column.field.levels[code] for code in kept]
+    return bins[column.values + 1], [MISSING_BIN, *names, OTHER_BIN]

@@ -62,17 +62,12 @@ class Study:
 
     @classmethod
     def of(cls, model: Any, training: TrainingRows, settings: Mapping[str, Any]) -> "Study":
-        sample = training.gather(
-            min(_MOST_ROWS_KEPT, _MOST_CELLS_KEPT / len(training.fields)) / training.n_rows
-        )
+        most = min(_MOST_ROWS_KEPT, _MOST_CELLS_KEPT / len(training.fields))
+        sample = training.gather(most / training.n_rows)
         if sample.n_rows < training.n_rows:
             notify("plots_sampled", rows=sample.n_rows)
-        return cls(
-            model,
-            sample,
-            Extent(training.n_rows, training.n_groups, training.class_totals),
-            settings=settings,
-        )
+        extent = Extent(training.n_rows, training.n_groups, training.class_totals)
+        return cls(model, sample, extent, settings=settings)
 
     @property
     def knowledge_base(self) -> KnowledgeBase:
@@ -90,10 +85,7 @@ class Study:
         table = kb.to_frame()
         if self.times_found is not None:
             table["stability"] = np.r_[np.nan, self.times_found / self.n_refits]
-        if self.intervals is not None and kb.link.has_one_score:
-            confirmed = self.intervals.drop(columns=["position", "of"])
-            table = table.join(confirmed.rename(columns={"estimate": "unseen_weight"}))
-        return table
+        return _with_intervals(table, self.intervals) if kb.link.has_one_score else table
 
     @property
     def factors(self) -> pd.DataFrame:
@@ -103,10 +95,7 @@ class Study:
         if self.times_factors_found is not None:
             sizes = [len(factor.lines) * len(kb.link.scored) for factor in kb.all_factors]
             table["stability"] = self.times_factors_found.repeat(sizes) / self.n_refits
-        if self.factor_intervals is not None:
-            confirmed = self.factor_intervals.drop(columns=["position", "of"])
-            table = table.join(confirmed.rename(columns={"estimate": "unseen_weight"}))
-        return table
+        return _with_intervals(table, self.factor_intervals)
 
     @cached_property
     def profiles(self) -> dict[str, Profile]:
@@ -117,11 +106,9 @@ class Study:
     def proportionality(self) -> pd.DataFrame | None:
         """For a time to an event, a test of proportional hazards for each factor, and for all."""
         kb = self.knowledge_base
-        return (
-            check_proportionality(kb, self.sample)
-            if isinstance(kb.link, Hazard) and kb.rules
-            else None
-        )
+        if isinstance(kb.link, Hazard) and kb.rules:
+            return check_proportionality(kb, self.sample)
+        return None
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
@@ -129,11 +116,8 @@ class Study:
         from steelyard.features.ranking import rank_dataset
 
         with collect_notices():  # the ranking carries them
-            return rank_dataset(
-                _as_classes(self.sample, self.knowledge_base),
-                n_jobs=self.model.n_jobs,
-                random_state=self.settings["seed"],
-            )
+            data = _as_classes(self.sample, self.knowledge_base)
+            return rank_dataset(data, n_jobs=self.model.n_jobs, random_state=self.settings["seed"])
 
     def write_report(
         self, path: PathLike, *, title: str | None = None, command: str | None = None
@@ -148,6 +132,13 @@ class Study:
         return find_output("study text")(self)
 
 
+def _with_intervals(table: pd.DataFrame, intervals: pd.DataFrame | None) -> pd.DataFrame:
+    if intervals is None:
+        return table
+    confirmed = intervals.drop(columns=["position", "of"])
+    return table.join(confirmed.rename(columns={"estimate": "unseen_weight"}))
+
+
 def _as_classes(data: Dataset, kb: KnowledgeBase) -> Dataset:
     """Quarters of a number or a rate; or whether the event came by the horizon."""
     rows = data.observed
@@ -156,10 +147,10 @@ def _as_classes(data: Dataset, kb: KnowledgeBase) -> Dataset:
         data = replace(data, y=is_case.astype(np.int32)).weighted(weights).rescaled()
     elif kb.link.outcome.has_amounts:
         values = rows.amounts / (rows.exposure if len(rows.exposure) else 1.0)
-        cuts = [*np.quantile(values, [0, 0.25, 0.5, 0.75], method="lower")]
-        bands, y = np.unique(
-            np.searchsorted(cuts[int(cuts[1] < values.max()) :], values), return_inverse=True
-        )
+        least, *cuts = np.quantile(values, [0, 0.25, 0.5, 0.75], method="lower")
+        if cuts[0] == values.max():  # or all the rows would be in one band
+            cuts = [least, *cuts]
+        bands, y = np.unique(np.searchsorted(cuts, values), return_inverse=True)
         data = replace(data, y=y.astype(np.int32), classes=bands)
     return replace(
         data, outcome=Outcome(), amounts=None, exposure=None, numbers=None, case_numbers=None

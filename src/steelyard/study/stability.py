@@ -29,9 +29,8 @@ def times_found(
     """
     bases = [other for other in others if other is not None and other.rules]
     n_products = len(kb.rules) * sum(len(other.rules) for other in bases)
-    sample = draw(
-        data, np.clip(_MOST_PRODUCTS / max(n_products, 1), _FEWEST_ROWS, _MOST_ROWS) / data.n_rows
-    )
+    n_rows = np.clip(_MOST_PRODUCTS / max(n_products, 1), _FEWEST_ROWS, _MOST_ROWS)
+    sample = draw(data, n_rows / data.n_rows)
     found = np.zeros(len(kb.rules), int)
     for other in bases if kb.rules else ():
         alike = _correlations(kb, other, sample) * np.sign(_effects(kb, kb) @ _effects(other, kb).T)
@@ -43,9 +42,8 @@ def times_factors_found(
     kb: KnowledgeBase, others: Sequence[KnowledgeBase | None], data: Dataset, of_rules: np.ndarray
 ) -> np.ndarray:
     """For each factor, how many `others` give its column much the same curve."""
-    sample = draw(
-        data, max(_FEWEST_ROWS, _MOST_CELLS_OF_A_CURVE / max(kb.link.n_weights, 2)) / data.n_rows
-    )
+    n_rows = max(_FEWEST_ROWS, _MOST_CELLS_OF_A_CURVE / max(kb.link.n_weights, 2))
+    sample = draw(data, n_rows / data.n_rows)
     models = [(m, _effects(m, kb)) for m in (kb, *others) if m is not None and m.rules]
     found = []
     for factor in kb.all_factors:
@@ -60,9 +58,9 @@ def times_factors_found(
 def _curve(model: KnowledgeBase, effects: np.ndarray, column: str, data: Dataset) -> np.ndarray:
     """What a column's own rules add to each class in each row, centred and of length 1."""
     added = np.zeros((data.n_rows, effects.shape[1]))
-    own = [[c.field.name for c in rule.conditions] == [column] for rule in model.rules]
-    for at in np.flatnonzero(own):
-        added += np.outer(model.rules[at].degree(data.table), effects[at])
+    for rule, effect in zip(model.rules, effects, strict=True):
+        if [c.field.name for c in rule.conditions] == [column]:
+            added += np.outer(rule.degree(data.table), effect)
     added = (added - np.average(added, 0, data.weights)) * np.sqrt(data.weights)[:, None]
     return added / (np.linalg.norm(added) or 1.0)
 
