@@ -53,7 +53,6 @@ OUTPUTS["scorecard text"] = "steelyard.export.scorecard_text:format_scorecard"
 OUTPUTS["report"] = "steelyard.report.page:write_report"
 OUTPUTS["study text"] = "steelyard.report.wording:describe"
 OUTPUTS["study html"] = "steelyard.report.wording:describe_html"
-OUTPUTS["evaluation report"] = "steelyard.report.evaluation_page:write_report"
 OUTPUTS["evaluation html"] = "steelyard.report.evaluation_text:describe_html"
 OUTPUTS["evaluation text"] = "steelyard.report.evaluation_text:describe"
 

@@ -18,8 +18,7 @@ from steelyard.knowledge.factors import own_conditions
 from steelyard.knowledge.links import Log
 from steelyard.knowledge.spelling import format_value
 from steelyard.knowledge.tallies import Tally
-from steelyard.report._rendering import render
-from steelyard.report.page import render_form
+from steelyard.report.page import render, render_form
 from steelyard.tables import Field, Kind, conform_table
 from steelyard.tables.notation import Notation
 from tests.consult.models import with_link

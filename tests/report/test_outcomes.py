@@ -20,7 +20,7 @@ from steelyard import (
     evaluate,
     run_study,
 )
-from steelyard.report import _review, error, evaluation_page, evaluation_text, page, rules
+from steelyard.report import _review, error, evaluation_text, page, rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.Notice")
 
@@ -110,7 +110,7 @@ def evaluation():
 @cache
 def markup_of(kind):
     if kind == "evaluation":
-        return evaluation_page.render_report(evaluation())
+        return page.render_report(evaluation())
     return page.render_report(study_of(kind))
 
 
@@ -156,7 +156,7 @@ def test_each_outcome_is_told_in_its_own_words(kind, said, unsaid):
     study = study_of(kind)
     text = words(markup_of(kind))
     assert [phrase for phrase in said if phrase not in text] == []
-    evaluated = evaluation_page.render_report(evaluate(study, make_rows(kind, 1), by="ward"))
+    evaluated = page.render_report(evaluate(study, make_rows(kind, 1), by="ward"))
     for own in text, words(evaluated), words(study._repr_html_()):
         assert not re.findall(rf".{{20}}\b(?:{unsaid}|nan\b)", own)
 
@@ -167,7 +167,7 @@ def test_a_model_with_no_rules_has_both_pages(kind):
     rows, time = make_rows(kind)[:100], "days" if kind == "time" else None
     study = run_study(rows, "y", model, time=time, cross_validate=False)
     assert "was not measured" in page.render_report(study)
-    evaluated = evaluation_page.render_report(evaluate(study, rows, by="ward"))
+    evaluated = page.render_report(evaluate(study, rows, by="ward"))
     assert "There are no rules" in evaluated and "Drift cannot be measured" in evaluated
 
 
@@ -239,7 +239,7 @@ def test_an_evaluation_gives_away_no_one_person():
     found = evaluate(study_of("number"), rows, groups="patient", by="patient")
     assert found.cohorts["new_observed"].max() == 987_654
     assert not re.search(
-        "Private|987,", evaluation_page.render_report(found) + evaluation_text.describe(found)
+        "Private|987,", page.render_report(found) + evaluation_text.describe(found)
     )
 
 
@@ -248,7 +248,7 @@ def test_groups_that_give_no_figure_are_left_blank():
     rows.loc[:8, ["y", "days"]] = 0, 30.0
     found = evaluate(study_of("time"), rows, by="ward", against=study_of("time"))
     assert evaluation_text.group_cells(found)[1][:5] == ["new", "9", "", "", ""]
-    assert "All figures for new" in evaluation_page.render_report(found)
+    assert "All figures for new" in page.render_report(found)
     one = evaluate(study_of("number"), make_rows("number")[:1], against=study_of("number"))
     assert "their gain is 0 in mean absolute error" in str(one)
 

@@ -41,9 +41,8 @@ def weight_bars(study: Study) -> Bars:
         if kb.link.has_one_score:
             (weight,) = weights[at]
             marks = [Mark("bar", min(weight, 0), max(weight, 0), RED if weight > 0 else BLUE)]
-            if study.intervals is not None and np.isfinite(
-                (own := study.intervals.iloc[at + 1])["low"]
-            ):
+            own = None if study.intervals is None else study.intervals.iloc[at + 1]
+            if own is not None and np.isfinite(own["low"]):
                 marks.append(Mark("whisker", own["low"], own["high"], "black"))
                 marks.append(Mark("dot", own["estimate"], own["estimate"], "black"))
         else:

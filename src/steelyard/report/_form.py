@@ -112,11 +112,12 @@ def named_levels(kb: KnowledgeBase, field: Field) -> set[str]:
 def _describe_field(kb: KnowledgeBase, field: Field, common: Collection[str]) -> dict[str, Any]:
     shown = field.levels if field.kind is Kind.BOOLEAN else {*common, *named_levels(kb, field)}
     levels = [(code, level) for code, level in enumerate(field.levels) if level in shown]
-    pattern = _DATE_PATTERNS.get(field.notation.day_order, "YYYY-MM-DD")
+    is_date = field.kind is Kind.DATE
+    pattern = _DATE_PATTERNS.get(field.notation.day_order, "YYYY-MM-DD") if is_date else ""
     return {
         "name": field.name,
         "label": field.label,
-        "hint": ", ".join(filter(None, [pattern * (field.kind is Kind.DATE), scale_note(field)])),
+        "hint": ", ".join(filter(None, [pattern, scale_note(field)])),
         "kind": field.kind.value,
         "levels": levels,
         "hidesLevels": len(levels) < len(field.levels),

@@ -9,14 +9,8 @@ from steelyard.study.profiles import common_levels
 from steelyard.tables import Dataset, Field, Kind
 
 _LONGEST_SCALE = 30
-_MISSING_CODES = (
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    *(s + "9" * n for s in ("", "-") for n in range(1, 8)),
-)
+_NINES = [sign + "9" * n for sign in ("", "-") for n in range(1, 8)]
+_MISSING_CODES = ("na", "n/a", "#n/a", "nan", "null", *_NINES)
 
 
 def _is_short_scale(field: Field, n_cases: float) -> bool:
@@ -26,12 +20,13 @@ def _is_short_scale(field: Field, n_cases: float) -> bool:
 
 def levels_of_rows(cases: Dataset) -> dict[str, list[str]]:
     """For each column, the levels that many cases share."""
-    return {
-        column.name: list(levels)
-        if not (levels := column.field.levels) or _is_short_scale(column.field, cases.n_rows)
-        else [levels[code] for code in common_levels(column, cases)]
-        for column in cases.table
-    }
+    common = {}
+    for column in cases.table:
+        levels = list(column.field.levels)
+        if levels and not _is_short_scale(column.field, cases.n_rows):
+            levels = [levels[code] for code in common_levels(column, cases)]
+        common[column.name] = levels
+    return common
 
 
 def levels_of_model(kb: KnowledgeBase) -> dict[str, list[str]]:

@@ -27,18 +27,14 @@ def row_cells(source: Study | Evaluation) -> Cells:
     told = Counter[str]()
     for notice in source.notices:
         told[notice.code] += int(notice.facts.get("rows", 0))
-    counts = {
-        "skipped in reading: blank lines, comments, headers, totals": sum(
-            told[c] for c in _NO_CASES
-        )
-    }
+    n_skipped = sum(told[code] for code in _NO_CASES)
+    counts = {"skipped in reading: blank lines, comments, headers, totals": n_skipped}
     if isinstance(source, Study):
         counts |= _count_study_rows(source, told)
     else:
+        n_untested = source.n_rows - source.n_tested
         counts["read, with a weight above zero"] = source.n_rows
-        counts["left out of the error, but not of the drift: no outcome"] = (
-            source.n_rows - source.n_tested
-        )
+        counts["left out of the error, but not of the drift: no outcome"] = n_untested
         counts["tested"] = source.n_tested
     return [["", "rows"], *([name, f"{n:,}"] for name, n in counts.items() if n > 0)]
 
@@ -76,26 +72,17 @@ def missing_handling(kb: KnowledgeBase) -> dict[str, str]:
 def missing_cells(study: Study) -> Cells:
     """The columns with missing values: all of the model's, and the worst of the others."""
     sample, handling = study.sample, missing_handling(study.knowledge_base)
-    counts = {
-        c.name: int(c.is_missing.sum()) for c in sample.table if c.name not in sample.set_aside
-    }
-    names = sorted(
-        filter(counts.get, counts), key=lambda name: (name not in handling, -counts[name])
-    )
-    n_shown = max(_MOST_COLUMNS, sum(name in handling for name in names))
-    lines = [
-        [
-            quote(name),
-            f"{counts[name]:,} ({format_percent(counts[name] / sample.n_rows)})",
-            handling.get(name, "is not used"),
-        ]
-        for name in names[:n_shown]
-    ]
+    usable = (column for column in sample.table if column.name not in sample.set_aside)
+    counts = {column.name: n for column in usable if (n := int(column.is_missing.sum()))}
+    names = sorted(counts, key=lambda name: (name not in handling, -counts[name]))
+    n_shown, lines = max(_MOST_COLUMNS, sum(name in handling for name in names)), []
+    for name in names[:n_shown]:
+        missing = f"{counts[name]:,} ({format_percent(counts[name] / sample.n_rows)})"
+        lines.append([quote(name), missing, handling.get(name, "is not used")])
     if rest := names[n_shown:]:
-        lines.append(
-            [counted(len(rest), "more column"), f"{counts[rest[0]]:,} at most", "is not used"]
-        )
-    of_sample = f" of a random {sample.n_rows:,}" * (sample.n_rows < study.extent.n_rows)
+        missing = f"{counts[rest[0]]:,} at most"
+        lines.append([counted(len(rest), "more column"), missing, "is not used"])
+    of_sample = f" of a random {sample.n_rows:,}" if sample.n_rows < study.extent.n_rows else ""
     return [["column", f"rows missing{of_sample}", "a missing value"], *lines] if lines else []
 
 
@@ -104,22 +91,17 @@ def parameter_cells(kb: KnowledgeBase, n_set_aside: int = 0) -> Cells:
     if not kb.counts:
         return []
     outcome, n_fixed = kb.link.outcome, len(kb.recipe.fixed) if kb.recipe else 0
+    has_few_events = outcome is OutcomeKind.COUNT and kb.counts[1] < kb.counts[0]
     if outcome is OutcomeKind.CLASSES:
-        evidence, noun = (
-            min(kb.counts),
-            "events"
-            if kb.link.has_event and np.argmin(kb.counts) == kb.event
-            else "cases of the rarest class",
-        )
-    elif outcome is OutcomeKind.TIME or (
-        outcome is OutcomeKind.COUNT and kb.counts[1] < kb.counts[0]
-    ):
+        is_event = kb.link.has_event and np.argmin(kb.counts) == kb.event
+        evidence, noun = min(kb.counts), "events" if is_event else "cases of the rarest class"
+    elif outcome is OutcomeKind.TIME or has_few_events:
         evidence, noun = kb.counts[1], "events"
     else:
         evidence, noun = float(kb.link.cases(kb.counts)), "cases"
+    n_fitted = (len(kb.rules) - n_fixed) * max(kb.link.n_weights - 1, 1)
     sizes = {
-        "fitted weights, besides the baseline's": (len(kb.rules) - n_fixed)
-        * max(kb.link.n_weights - 1, 1),
+        "fitted weights, besides the baseline's": n_fitted,
         "candidate columns": len(kb.inputs) - n_set_aside,
     }
     lines = ([name, f"{n:,}", f"{evidence / n:,.1f}"] for name, n in sizes.items() if n > 0)

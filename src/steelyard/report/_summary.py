@@ -32,27 +32,24 @@ def subject(kb: KnowledgeBase) -> str:
         return f"The risk that {target} is {names[kb.event]}, rather than {names[1 - kb.event]}"
     if link.outcome is OutcomeKind.ORDERED:
         return f"The chance of each level of {target}, from {names[0]} up to {names[-1]}"
-    return f"The {name_prediction(kb)}" + f" of each of {len(names)} classes" * bool(names)
+    classes = f" of each of {len(names)} classes" if names else ""
+    return f"The {name_prediction(kb)}{classes}"
 
 
 def describe_ratio(kb: KnowledgeBase) -> list[str]:
     if not kb.link.ratio:
         return [f"Weights are in the units of {quote(kb.target)}."] if kb.link.has_one_score else []
-    of_what = " for a higher level" * (kb.link.outcome is OutcomeKind.ORDERED)
+    of_what = " for a higher level" if kb.link.outcome is OutcomeKind.ORDERED else ""
     return [f"Multipliers are {kb.link.ratio} ratios{of_what}, against the factor's first line."]
 
 
 def findings(study: Study) -> list[str]:
     """Sentences for a reader who will read nothing else."""
-    sentences = [
-        wording.describe_cases(study),
-        describe_size(study.knowledge_base),
-        _describe_strongest(study),
-    ]
-    by_factor = study.knowledge_base.is_shown_by_factor
-    found, what = (
-        (study.times_factors_found, "factor") if by_factor else (study.times_found, "rule")
-    )
+    kb = study.knowledge_base
+    sentences = [wording.describe_cases(study), describe_size(kb), _describe_strongest(study)]
+    found, what = study.times_found, "rule"
+    if kb.is_shown_by_factor:
+        found, what = study.times_factors_found, "factor"
     if found is not None and len(found) and study.n_refits > 1:
         n_stable = int(np.sum(found >= _STABLE * study.n_refits))
         sentences.append(
@@ -83,22 +80,21 @@ def _describe_strongest(study: Study) -> str:
     order = np.argsort(-study.model.feature_importances_, kind="stable")[: min(3, len(kb.fields))]
     first, *next_ones = (quote(kb.inputs[at]) for at in order)
     what = "risk" if kb.link.has_event else "prediction"
-    return (
-        f"The rules on {first} move the {what} most, then those on {figures.join_words(next_ones)}."
-    )
+    others = figures.join_words(next_ones)
+    return f"The rules on {first} move the {what} most, then those on {others}."
 
 
 def settings(study: Study) -> dict[str, str]:
     """Every choice that shaped the result, and the versions that made it."""
     parameters = study.model.get_params(deep=False)
     chosen = {name: v for name, v in parameters.items() if name not in ("callback", "n_jobs")}
+    of_sample = "of a sample " if study.sample.n_rows < study.extent.n_rows else ""
     return {
         "Learner": f"{type(study.model).__name__}({_as_arguments(chosen)})",
         "Study": _as_arguments(dict(study.settings)),
         "Data": f"{counted(study.extent.n_rows, 'row')} by "
         f"{counted(len(study.knowledge_base.inputs), 'column')}, "
-        f"fingerprint {'of a sample ' * (study.sample.n_rows < study.extent.n_rows)}"
-        f"{_fingerprint(study.sample)}",
+        f"fingerprint {of_sample}{_fingerprint(study.sample)}",
         "Versions": versions(),
     }
 
@@ -110,9 +106,8 @@ def versions() -> str:
 
 def _fingerprint(data: Dataset) -> str:
     """A digest of the values that were learned from, by which a repeat can be checked."""
-    return hashlib.sha256(
-        np.concatenate([*data.observed, data.weights]).tobytes() + row_keys(data.table).tobytes()
-    ).hexdigest()[:16]
+    outcomes = np.concatenate([*data.observed, data.weights])
+    return hashlib.sha256(outcomes.tobytes() + row_keys(data.table).tobytes()).hexdigest()[:16]
 
 
 def _as_arguments(values: dict[str, Any]) -> str:

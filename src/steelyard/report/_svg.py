@@ -62,7 +62,9 @@ def inline_plot(draw: Callable[..., Any], name: str, width: int = WIDE, height: 
     text = io.StringIO()
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        draw(ax=(ax := (figure := Figure()).add_axes((0, 0, 1, 1))))
+        figure = Figure()
+        ax = figure.add_axes((0, 0, 1, 1))
+        draw(ax=ax)
         ax.set_title("", loc="left")
         keys, full_height = _take_legend(ax), _lay_out(ax, width, height)
         figure.set_size_inches(width / 72, full_height / 72)
@@ -83,13 +85,8 @@ def _take_legend(ax: Axes) -> list[Key]:
         name = text.get_text().replace(r"\$", "$")
         if isinstance(handle, Line2D):
             mark = "diamond" if handle.get_marker() == "D" else "dot"
-            keys.append(
-                Key(
-                    name,
-                    to_hex(handle.get_color()),
-                    _STROKES.get(str(handle.get_linestyle()), mark),
-                )
-            )
+            mark = _STROKES.get(str(handle.get_linestyle()), mark)
+            keys.append(Key(name, to_hex(handle.get_color()), mark))
         else:
             keys.append(Key(name, "#000000", "ring"))
     return keys
@@ -101,22 +98,13 @@ def _lay_out(ax: Axes, width: float, height: float) -> float:
         height = max(height / 2, ax.get_ylim()[0] * _LINE)
     notes = [text for text in ax.texts if isinstance(text, Annotation)]
     beside = _TICK + max(map(_width_of, _tick_texts(ax.yaxis)), default=0)
-    left = (
-        max(
-            [
-                beside + _room_for(ax.get_ylabel()),
-                *(_width_of(n.get_text()) * 1.15 - n.xyann[0] for n in notes),
-            ]
-        )
-        + 2
-    )
+    overhangs = (_width_of(note.get_text()) * 1.15 - note.xyann[0] for note in notes)
+    left = max([beside + _room_for(ax.get_ylabel()), *overhangs]) + 2
     below = _TICK + _LINE * (1 + bool(ax.xaxis.get_major_formatter().get_offset()))
     bottom = max([below + _room_for(ax.get_xlabel()), *(_LINE - note.xyann[1] for note in notes)])
     across = _tick_texts(ax.xaxis)
-    inner, whole = (
-        width - left - max(_EDGE, *(_width_of(t) / 2 + 2 for t in across)),
-        bottom + height + _EDGE,
-    )
+    right = max(_EDGE, *(_width_of(text) / 2 + 2 for text in across))
+    inner, whole = width - left - right, bottom + height + _EDGE
     ax.set_position((left / width, bottom / whole, inner / width, height / whole))
     _thin_labels(ax, (max(map(_width_of, across)) + 3) / inner)
     # Given places spare Matplotlib from measuring the ticks again.

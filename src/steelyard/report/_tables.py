@@ -39,14 +39,16 @@ def arrange(cells: Cells, by_factor: bool = False, ratio: str | None = None) -> 
         kept, parts = slice(1, len(header) - is_noted), []
         for line in lines:
             if line[0] or not parts:
-                parts.append(RowGroup(line[0], f"stability {line[-1]}" * is_noted, []))
+                parts.append(RowGroup(line[0], f"stability {line[-1]}" if is_noted else "", []))
             parts[-1].lines.append(line[kept])
         header = header[kept]
     columns = zip(header, *(line for part in parts for line in part.lines), strict=True)
     name, *widths = (max(0.8 * _widest([title]), _widest(own)) for title, *own in columns)
     is_prose = max(len(line[0]) for part in parts for line in [header, *part.lines]) > _LONGEST_WORD
     width = (_LONGEST_WORD if is_prose else name) + sum(widths) + 0.7 * len(header)
-    return PageTable(header, parts, "folded" if width > _PAGE else "folds" * (width > _PHONE))
+    return PageTable(
+        header, parts, "folded" if width > _PAGE else "folds" if width > _PHONE else ""
+    )
 
 
 def _sign(found: re.Match[str]) -> str:
@@ -54,10 +56,8 @@ def _sign(found: re.Match[str]) -> str:
 
 
 def _widest(cells: list[str]) -> float:
-    return min(
-        max((cell_len(word) for cell in cells for word in cell.split(" ")), default=0),
-        _LONGEST_WORD,
-    )
+    widths = (cell_len(word) for cell in cells for word in cell.split(" "))
+    return min(max(widths, default=0), _LONGEST_WORD)
 
 
 def has_long_word(cell: str) -> bool:

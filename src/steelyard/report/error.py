@@ -19,6 +19,7 @@ from steelyard.report.style import (
     GREY,
     PALETTE,
     RED,
+    find_range,
     mark_scale,
     name_lines,
     prepare_axes,
@@ -52,18 +53,17 @@ def plot_roc(study: Tested, ax: Axes | None = None) -> Axes:
     if (roc := error.roc) is None:
         raise InputError("There is no ROC curve for a number, a count, or rows of one outcome.")
     ax = _square(ax, 0, 1, "False alarms (1 − specificity)", "Cases found (sensitivity)", True)
-    if kb.link.has_event:
-        by, looks = "model", {m: (name_model(m, error, kb), _LOOKS.get(m)) for m in error.models}
+    by, lines = "model" if kb.link.has_event else "class", {}
+    looks: dict[str, tuple[str, dict[str, Any] | None]]
+    if by == "model":
+        looks = {m: (name_model(m, error, kb), _LOOKS.get(m)) for m in error.models}
     elif kb.link.has_one_score:
         levels = kb.class_names[1 :: math.ceil((len(kb.classes) - 1) / len(PALETTE))]
-        by, looks = (
-            "class",
-            {n: (f"{n} or higher", {"color": c}) for n, c in zip(levels, PALETTE, strict=False)},
-        )
+        looks = {n: (f"{n} or higher", {"color": c}) for n, c in zip(levels, PALETTE, strict=False)}
     else:
         drawn = ((kb.class_names[k], colour) for k, colour in drawn_classes(kb).items())
-        by, looks = "class", {name: (name, {"color": colour}) for name, colour in drawn}
-    roc, lines = roc if by == "model" else roc[roc["model"] == RULES], {}
+        looks = {name: (name, {"color": colour}) for name, colour in drawn}
+    roc = roc if by == "model" else roc[roc["model"] == RULES]
     for key, (name, look) in looks.items():
         if look and len(points := roc[roc[by] == key]):
             (lines[name],) = ax.plot(points["false_alarms"], points["hits"], **look)
@@ -80,14 +80,10 @@ def plot_calibration(study: Tested, ax: Axes | None = None) -> Axes:
     if outcome.has_amounts:  # the mean of a few cases is private
         bands = bands[bands["rows"] >= FEWEST_CASES]
     values = bands[["predicted", "observed", "low", "high"]].to_numpy(float)
-    values = np.r_[
-        values[np.isfinite(values)], [0.0] * (outcome is not OutcomeKind.NUMBER or bands.empty)
-    ]
+    low, high = find_range(values, with_zero=outcome is not OutcomeKind.NUMBER)
     what = "chance of at least a level" if outcome is OutcomeKind.ORDERED else name_prediction(kb)
     observed = "Kaplan-Meier risk" if outcome is OutcomeKind.TIME else "Observed"
-    ax = _square(
-        ax, values.min(), values.max(), f"Predicted {what}", observed, not outcome.has_amounts
-    )
+    ax = _square(ax, low, high, f"Predicted {what}", observed, not outcome.has_amounts)
     ax.vlines(bands["predicted"], bands["low"], bands["high"], color=RED, linewidth=1)
     ax.plot(bands["predicted"], bands["observed"], "o-", color=RED, markersize=4, linewidth=1)
     return ax
@@ -127,29 +123,19 @@ def plot_risk_groups(study: Tested, ax: Axes | None = None) -> Axes:
 
     def write(text: str, x: float, row: int, left: int = 0, **style: Any) -> None:
         place = -left, -_LINE_OF_TEXT * (3 + time.count("\n") + row)
-        across = "axes fraction" if left else "data"
-        ax.annotate(
-            text, (x, 0), place, (across, "axes fraction"), "offset points", va="top", **style
-        )
+        units = "axes fraction" if left else "data", "axes fraction"
+        ax.annotate(text, (x, 0), place, units, "offset points", va="top", **style)
 
     write("At risk", 0, 0, 18, ha="right", fontweight="bold")
     for row, ((name, own), colour) in enumerate(zip(groups, colours, strict=False), 1):
-        (lines[str(name)],) = ax.plot(
-            own["time"], own["risk"], color=colour, drawstyle="steps-post"
-        )
-        ax.fill_between(
-            own["time"], own["low"], own["high"], step="post", color=colour, alpha=0.13, lw=0
-        )
-        (predicted,) = ax.plot(own["time"], own["predicted"], "--", color=colour, linewidth=1)
+        times = own["time"]
+        (lines[str(name)],) = ax.plot(times, own["risk"], color=colour, drawstyle="steps-post")
+        ax.fill_between(times, own["low"], own["high"], step="post", color=colour, alpha=0.13, lw=0)
+        (predicted,) = ax.plot(times, own["predicted"], "--", color=colour, linewidth=1)
         write(str(name).removesuffix(" risk"), 0, row, 18, ha="right", color=colour)
         for mark, n in own.loc[own["is_mark"], ["time", "at_risk"]].to_numpy():
-            write(
-                f"{n / 1000:,.0f}k" if n >= 1e4 else f"{n:.0f}",
-                mark,
-                row,
-                ha="center",
-                color=colour,
-            )
+            at_risk = f"{n / 1000:,.0f}k" if n >= 1e4 else f"{n:.0f}"
+            write(at_risk, mark, row, ha="center", color=colour)
     mark_scale(ax.xaxis, 6)
     mark_scale(ax.yaxis, 5, True)
     ax.set_xticks(table.loc[table["is_mark"], "time"].unique())

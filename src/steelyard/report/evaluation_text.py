@@ -3,7 +3,7 @@
 import numpy as np
 
 from steelyard.errors import counted
-from steelyard.knowledge import KnowledgeBase, printing
+from steelyard.knowledge import printing
 from steelyard.knowledge.spelling import format_percent, quote
 from steelyard.report import figures
 from steelyard.report._blocks import Block, TextTable, as_html, as_text
@@ -40,16 +40,14 @@ def describe_html(evaluation: Evaluation) -> str:
 
 def _blocks(evaluation: Evaluation) -> list[Block]:
     kb, error = evaluation.knowledge_base, evaluation.error
-    parts: list[Block] = [
-        [printing.heading(kb), describe_rows(evaluation), *printing.edit_lines(kb)]
-    ]
+    opening = [printing.heading(kb), describe_rows(evaluation), *printing.edit_lines(kb)]
+    parts: list[Block] = [opening]
     if error is not None:
         parts += [
             ["Error on these rows, with 95% intervals"],
             TextTable(figures.figure_cells(error, kb)),
-        ]
-        parts += [figures.describe_details(error, kb), verdict(evaluation)]
-        parts += [
+            figures.describe_details(error, kb),
+            verdict(evaluation),
             TextTable(figures.threshold_cells(error, kb)),
             TextTable(figures.risk_group_cells(error, kb)),
         ]
@@ -75,8 +73,9 @@ def verdict(evaluation: Evaluation) -> list[str]:
         lines.append(f"On average its predictions are {found}: {cite(measure)}.")
     if (measure := "calibration_slope") in own.index:
         _, low, high = own.loc[measure] - 1
-        way = "close together" if low > 0 else "extreme"
-        lines += [f"Its predictions are too {way}: {cite(measure)}."] * bool(low * high > 0)
+        if low * high > 0:
+            way = "close together" if low > 0 else "extreme"
+            lines.append(f"Its predictions are too {way}: {cite(measure)}.")
     comparison = " ".join(describe_comparison(evaluation))
     return [*lines, comparison] if comparison else lines
 
@@ -94,11 +93,11 @@ def describe_comparison(evaluation: Evaluation) -> list[str]:
     if (gains := evaluation.comparison) is None or evaluation.error is None:
         return []
     told = []
-    for at in (3, 0):
+    for at in (3, 0):  # the deciding measure's three limits, and then the second's
         heading, style = MEASURES[gains.index[at].removesuffix("_gain")]
         if not np.isnan(gains.iloc[at]):
             limits = gains.iloc[at : at + 3].to_numpy(float)
-            told.append(f"{format_limits(limits, style and '+z.4f')} in {heading}")
+            told.append(f"{format_limits(limits, '+z.4f' if style else '')} in {heading}")
     lines = figures.verdict(evaluation.error, evaluation.knowledge_base)
     return [*lines, f"On the same rows, their gain is {join_words(told)}."] if told else lines
 
@@ -111,25 +110,17 @@ def describe_drift(evaluation: Evaluation) -> list[str]:
     moved = list(map(quote, evaluation.alarms))
     if evaluation.risk_drift and evaluation.risk_drift.alarm:
         moved.append("the prediction itself")
-    found = (
-        f"The rows have drifted from training in {join_words(moved)}."
-        if moved
-        else "Nothing has clearly drifted from training."
-    )
+    found = "Nothing has clearly drifted from training."
+    if moved:
+        found = f"The rows have drifted from training in {join_words(moved)}."
     return [found, "A PSI from 0.1 is moderate and from 0.25 large, if chance cannot explain it."]
 
 
 def drift_cells(evaluation: Evaluation) -> Cells:
     table, risk = evaluation.drift.dropna(subset="psi"), evaluation.risk_drift
     lines = [
-        [
-            quote(str(row.Index)),
-            f"{row.psi:.3f}",
-            row.alarm,
-            _share(row.unusual),
-            _share(row.unknown),
-        ]
-        for row in table.itertuples()
+        [quote(str(name)), f"{psi:.3f}", alarm, _share(unusual), _share(unknown)]
+        for name, psi, _, alarm, unusual, unknown in table.itertuples()
     ]
     if lines and risk:
         lines.append(["(the prediction)", f"{risk.psi:.3f}", risk.alarm, "", ""])
@@ -139,33 +130,15 @@ def drift_cells(evaluation: Evaluation) -> Cells:
 def cohort_cells(evaluation: Evaluation) -> Cells:
     """The training rows beside the new ones."""
     kb, table = evaluation.knowledge_base, evaluation.cohorts
-    observed = [name for name in ("training_observed", "new_observed") if table[name].notna().any()]
-    lines = [
-        [
-            "factor",
-            "value",
-            "training cases",
-            "new cases",
-            *(f"{name.split('_')[0]} {_name_observed(kb)}" for name in observed),
-        ]
-    ]
-    style = _share if kb.link.has_event else kb.link.format
-    for (_, row), is_first in zip(table.iterrows(), ~table["factor"].duplicated(), strict=True):
-        outcomes = ("" if np.isnan(row[name]) else style(row[name]) for name in observed)
-        lines.append(
-            [
-                row["factor"] * is_first,
-                row["value"],
-                _share(row["training_share"]),
-                _share(row["new_share"]),
-                *outcomes,
-            ]
-        )
+    observed = [side for side in ("training", "new") if table[f"{side}_observed"].notna().any()]
+    noun, style = ("events", _share) if kb.link.has_event else (kb.link.noun, kb.link.format)
+    lines = [["factor", "value", "training cases", "new cases", *(f"{s} {noun}" for s in observed)]]
+    for (_, row), is_later in zip(table.iterrows(), table["factor"].duplicated(), strict=True):
+        shares = _share(row["training_share"]), _share(row["new_share"])
+        values = (row[f"{side}_observed"] for side in observed)
+        outcomes = ("" if np.isnan(value) else style(value) for value in values)
+        lines.append(["" if is_later else row["factor"], row["value"], *shares, *outcomes])
     return lines if len(lines) > 1 else []
-
-
-def _name_observed(kb: KnowledgeBase) -> str:
-    return "events" if kb.link.has_event else kb.link.noun
 
 
 def _share(share: float) -> str:
@@ -179,22 +152,13 @@ def group_cells(evaluation: Evaluation) -> Cells:
     outcome = evaluation.knowledge_base.link.outcome
     calibration = "bias" if "bias" in evaluation.figures.index else "calibration_ratio"
     measures = [m for m in (*COMPARED[outcome][:2], calibration) if m in evaluation.figures.index]
-    against = ["against the other"] * (evaluation.comparison is not None)
-    lines = [
-        [
-            quote(str(evaluation.by)),
-            "rows",
-            *(MEASURES[m].heading for m in measures),
-            *against,
-            "PSI of prediction",
-            "drift in",
-        ]
-    ]
+    against = [] if evaluation.comparison is None else ["against the other"]
+    headings = [*(MEASURES[m].heading for m in measures), *against]
+    lines = [[quote(str(evaluation.by)), "rows", *headings, "PSI of prediction", "drift in"]]
     for name, own in evaluation.groups.items():
         compared = ["" if own.comparison is None else own.comparison["verdict"] for _ in against]
         psi = f"{own.risk_drift.psi:.3f} {own.risk_drift.alarm}".strip() if own.risk_drift else ""
         found = (format_figure(own.figures, measure) for measure in measures)
-        lines.append(
-            [name, f"{own.n_rows:,}", *found, *compared, psi, ", ".join(map(quote, own.alarms))]
-        )
+        drifted = ", ".join(map(quote, own.alarms))
+        lines.append([name, f"{own.n_rows:,}", *found, *compared, psi, drifted])
     return lines

@@ -70,7 +70,7 @@ def plot_dendrogram(clusters: pd.DataFrame | FeatureClusters, ax: Axes | None = 
     branches = [nodes[number].pre_order() for number in tree["leaves"]]
     firsts = shorten_apart((names[min(own)] for own in branches), _LONGEST_LABEL)
     leaves = [
-        plain(first) + f" and {len(own) - 1:,} more" * (len(own) > 1)
+        plain(f"{first} and {len(own) - 1:,} more" if len(own) > 1 else first)
         for first, own in zip(firsts, branches, strict=True)
     ]
     ax.set_yticks(np.arange(len(leaves)) * 10 + 5, leaves)

@@ -71,10 +71,7 @@ _TESTED_ON = {
     "held back": "on the rows held back",
     "new": "on these rows",
 }
-_THRESHOLDS_SHOWN = [
-    n / 10_000
-    for n in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 1_500, *range(2_000, 9_001, 1_000))
-]
+_ROUND_PERCENTS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, *range(20, 91, 10))
 
 
 def decision_steps(kb: KnowledgeBase) -> list[tuple[float, str]]:
@@ -150,7 +147,8 @@ def threshold_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
     """At round risks that flag some cases but not all, with the net benefit beside treating all."""
     if (table := assessment.thresholds) is None or (curve := assessment.decision_curve) is None:
         return []
-    shown = table[table.index.isin(_THRESHOLDS_SHOWN) & table["flagged"].between(1e-9, 1 - 1e-9)]
+    is_round = np.isin(np.round(100 * table.index, 6), _ROUND_PERCENTS)
+    shown = table[is_round & table["flagged"].between(1e-9, 1 - 1e-9)]
     events = max(curve["treat all"].max(), 1e-4)
     shown = shown[(shown["flagged"] < 0.99) | (shown["flagged"].shift(-1, fill_value=0) < 0.99)]
     lines = [
@@ -162,16 +160,9 @@ def threshold_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
         ]
         for threshold, *shares, cost in shown.itertuples()
     ]
-    header = [
-        "risk from",
-        "flagged",
-        "sensitivity",
-        "specificity",
-        "PPV",
-        "NPV",
-        "cost" if kb.losses else "errors",
-    ]
-    return [[*header, "net benefit", "treating all"], *lines] if lines else []
+    header = ["risk from", "flagged", "sensitivity", "specificity", "PPV", "NPV"]
+    header += ["cost" if kb.losses else "errors", "net benefit", "treating all"]
+    return [header, *lines] if lines else []
 
 
 def risk_group_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
@@ -179,18 +170,16 @@ def risk_group_cells(assessment: Assessment, kb: KnowledgeBase) -> Cells:
     if (table := assessment.risk_groups) is None or not isinstance(kb.link, Hazard):
         return []
     marks = table[table["is_mark"]]
-    lines = [
-        [f"risk (at risk) by {quote(kb.link.time)}", *map(format_number, marks["time"].unique())]
-    ]
+    times = map(format_number, marks["time"].unique())
+    lines = [[f"risk (at risk) by {quote(kb.link.time)}", *times]]
     for name, own in marks.groupby("group", sort=False):
-        risks = (
-            "" if np.isnan(risk) else f"{risk:.0%} " if risk == 0 else f"{format_percent(risk)} "
-            for risk in own["risk"]
-        )
-        lines.append(
-            [str(name), *(f"{r}({n:,.0f})" for r, n in zip(risks, own["at_risk"], strict=True))]
-        )
+        lines.append([str(name), *map(_risk_and_number, own["risk"], own["at_risk"])])
     return lines
+
+
+def _risk_and_number(risk: float, at_risk: float) -> str:
+    shown = "" if np.isnan(risk) else "0%" if risk == 0 else format_percent(risk)
+    return f"{shown} ({at_risk:,.0f})".lstrip()
 
 
 def format_figure(figures: pd.DataFrame, measure: str) -> str:
@@ -224,34 +213,30 @@ def describe_details(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
     return lines
 
 
-def deciding_measure(assessment: Assessment, at: int = 3) -> str:
-    """The heading of the figure on which the verdict rests or, `at` 0, of that which checks it."""
-    return MEASURES[assessment.comparisons.columns[at].removesuffix("_gain")].heading
-
-
 def verdict(assessment: Assessment, kb: KnowledgeBase) -> list[str]:
     """How the rules compare with the other models, if there are any, and what that rests on."""
     found, clauses = assessment.comparisons["verdict"], []
     same_for_all, linear = PLAIN_BASELINES[kb.link.outcome]
+
+    def phrase(model: str) -> str:
+        name = name_model(model, assessment, kb)
+        return name if model in (linear, BOOSTING) else f"the {name}"
+
     for result, verb in _VERDICTS.items():
-        if names := found.index[found == result].tolist():
-            phrases = [
-                "the " * (name not in (linear, BOOSTING)) + name_model(name, assessment, kb)
-                for name in names
-            ]
+        if phrases := list(map(phrase, found.index[found == result])):
             clauses.append(f"{verb} {join_words(phrases, 'or' if result == 'unclear' else 'and')}")
     if not clauses:
         return []
     told = ", and ".join(clauses)
     if (found == "better").any() and clauses[1:]:
         told = f"{clauses[0]}, but {', and '.join(clauses[1:])}"
-    warning = "Do not rely on these rules: they were not shown to beat guessing."
-    return [
-        *[warning] * (found.get(same_for_all, "better") != "better"),
-        f"The rules {told}.",
-        f"This verdict rests on {deciding_measure(assessment)}, checked against "
-        f"{deciding_measure(assessment, 0)}, {_TESTED_ON[assessment.kind]}.",
-    ]
+    gains = assessment.comparisons.columns[[0, 3]]
+    second, deciding = (MEASURES[name.removesuffix("_gain")].heading for name in gains)
+    basis = f"{deciding}, checked against {second}, {_TESTED_ON[assessment.kind]}"
+    lines = [f"The rules {told}.", f"This verdict rests on {basis}."]
+    if found.get(same_for_all, "better") != "better":
+        lines.insert(0, "Do not rely on these rules: they were not shown to beat guessing.")
+    return lines
 
 
 def join_words(words: list[str], last: str = "and") -> str:

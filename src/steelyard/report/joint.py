@@ -68,8 +68,9 @@ def plot_levels(result: SampleSplit, ax: Axes | None = None) -> Axes:
     names = [label(result.names[test], 40) for test in shown]
     ax.barh(range(len(shown)), result.levels[shown], color=BLUE, tick_label=names)
     ax.axvline(result.level / len(result.names), color=GREY, linestyle="--", label="Even split")
-    cut = f" (the highest {len(shown)} of {len(result.names):,})"
-    ax.set(xlabel="Level" + cut * (len(shown) < len(result.names)), ylim=(len(shown) - 0.4, -0.6))
+    n_tests = len(result.names)
+    cut = f" (the highest {len(shown)} of {n_tests:,})" if len(shown) < n_tests else ""
+    ax.set(xlabel=f"Level{cut}", ylim=(len(shown) - 0.4, -0.6))
     ax.legend(frameon=False, loc="lower right")
     return ax
 

@@ -18,6 +18,7 @@ from steelyard.report.style import (
     BLUE,
     PALETTE,
     RED,
+    find_range,
     label,
     mark_scale,
     name_lines,
@@ -123,15 +124,12 @@ def plot_factor(study: Study, column: str, ax: Axes | None = None) -> Axes:
     axis = ax.xaxis if profile.by_level else ax.yaxis
     mark_scale(axis, 4 if profile.by_level else 5, is_share)
     axis.grid(color="#e5e7eb")
-    noun = link.noun + ", from 1" * (link.outcome is OutcomeKind.ORDERED)
+    noun = f"{link.noun}, from 1" if link.outcome is OutcomeKind.ORDERED else link.noun
     axis.set_label_text(noun if link.has_one_score else "probability")
     # One scale for every column, so that their plots can be compared.
     arrays = (a for p in study.profiles.values() for a in (p.observed, p.predicted, p.adjusted))
     values = np.concatenate([own[:, list(colours)].ravel() for own in arrays])
-    values = np.r_[
-        values[np.isfinite(values)], [0.0] * (is_share or link.outcome is OutcomeKind.COUNT)
-    ]
-    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    low, high = find_range(values, with_zero=is_share or link.outcome is OutcomeKind.COUNT)
     room = 0.05 * (high - low) or 0.001
     (ax.set_xlim if profile.by_level else ax.set_ylim)(low - room, high + room)
     ax.set_axisbelow(True)
@@ -149,9 +147,8 @@ def _draw_bins(
 def _draw_levels(ax: Axes, profile: Profile, colours: dict[int, str]) -> None:
     lines = name_lines(ax, profile.bins["label"].tolist(), 15)
     for k, colour in colours.items():
-        ax.plot(
-            profile.adjusted[:, k], lines, "|", color=colour, markersize=12, markeredgewidth=2.5
-        )
+        adjusted = profile.adjusted[:, k]
+        ax.plot(adjusted, lines, "|", color=colour, markersize=12, markeredgewidth=2.5)
         _draw_bins(ax, (profile.observed[:, k], lines), (profile.predicted[:, k], lines), colour)
 
 
@@ -160,14 +157,13 @@ def _draw_scale(ax: Axes, profile: Profile, colours: dict[int, str], kb: Knowled
     known = ~np.isnan(middles)
     for k, colour in colours.items():
         ax.plot(profile.places, profile.adjusted[:, k], color=colour, linewidth=2)
-        observed, predicted = (
-            (middles[known], s[known, k]) for s in (profile.observed, profile.predicted)
-        )
-        _draw_bins(ax, observed, predicted, colour)
+        observed, predicted = profile.observed[known, k], profile.predicted[known, k]
+        _draw_bins(ax, (middles[known], observed), (middles[known], predicted), colour)
         for at, dashes in zip(np.flatnonzero(~known), cycle((":", "--"))):
             value, text = profile.observed[at, k], profile.bins["label"][at].strip("()")
             if np.isfinite(value):
-                text += f": {kb.link.format(value)} observed" * (len(colours) == 1)
+                if len(colours) == 1:
+                    text += f": {kb.link.format(value)} observed"
                 apart.setdefault(text, ax.axhline(value, color=colour, ls=dashes, linewidth=1))
     if apart:
         ax.legend(list(apart.values()), list(apart), frameon=False, fontsize="small")

@@ -42,8 +42,17 @@ def new_figure(width: float, height: float) -> Figure:
 
 def mark_scale(axis: Axis, n_steps: int, is_share: bool = False) -> None:
     """A few round ticks: percents, or numbers in full, with no offset for the reader to add."""
-    axis.set_major_locator(MaxNLocator(n_steps, steps=[1, 2, *[2.5] * is_share, 5, 10]))
+    steps = [1, 2, 2.5, 5, 10] if is_share else [1, 2, 5, 10]
+    axis.set_major_locator(MaxNLocator(n_steps, steps=steps))
     axis.set_major_formatter(FuncFormatter(_percent if is_share else partial(_number, axis)))
+
+
+def find_range(values: np.ndarray, with_zero: bool) -> tuple[float, float]:
+    """The least and the greatest of the finite values, or zeros if there are none."""
+    known = values[np.isfinite(values)]
+    if with_zero or not len(known):
+        known = np.append(known, 0.0)
+    return known.min(), known.max()
 
 
 def _percent(share: float, _: Any = None) -> str:

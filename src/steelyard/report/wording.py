@@ -65,10 +65,11 @@ def describe_cases(study: Study) -> str:
     if n_groups:
         size += f" in {counted(n_groups, 'group')}"
     if (n_cases := round(totals.sum())) != n_rows:
-        lead = " that stand for" if study.sample.weight_kind == "frequency" else ", worth"
-        size += f"{lead} {counted(n_cases, 'case')}" + " of equal weight" * (
-            lead == ", worth" and not n_groups
-        )
+        cases = counted(n_cases, "case")
+        if study.sample.weight_kind == "frequency":
+            size += f" that stand for {cases}"
+        else:
+            size += f", worth {cases}" if n_groups else f", worth {cases} of equal weight"
     return f"Learned from {size}: {describe_outcomes(kb)}."
 
 
@@ -148,19 +149,19 @@ def factor_interval_cells(study: Study) -> Cells:
         title = title_of(kb, factor)
         has_gap = any(isinstance(kb.rules[at].conditions[0], Gap) for at in factor.positions)
         for line, after in zip_longest(factor.lines, factor.lines[1:]):
-            value = line.ending if line.slopes else line.value
+            value = (line.ending if line.slopes else line.value) if factor.field else ""
             is_repeat = line.slopes and after.cases and np.array_equal(line.end, after.end)
             is_told = line.cases and not np.array_equal(line.end, factor.lines[0].start)
             is_average = factor.field and after is None and not has_gap
             for row in islice(rows, len(kb.link.scored)):
                 if is_told and not is_repeat and not is_average:
-                    lines.append([title, value * bool(factor.field), *_describe_interval(kb, row)])
+                    lines.append([title, value, *_describe_interval(kb, row)])
                     title = value = ""
     return lines
 
 
 def _interval_header(kb: KnowledgeBase) -> list[str]:
-    ratio = [f"{kb.link.ratio} ratio (95% interval)"] * bool(kb.link.ratio)
+    ratio = [f"{kb.link.ratio} ratio (95% interval)"] if kb.link.ratio else []
     return ["weight (95% interval)", *(ratio if kb.link.has_one_score else ["class"]), "p"]
 
 
@@ -170,8 +171,8 @@ def _describe_interval(kb: KnowledgeBase, row: Any, is_base: bool = False) -> li
     if np.isnan(row.estimate):
         return ["these rows cannot tell", *[name] * n_middle, ""]
     weight = format_limits(limits, f"+z,.{printing.fewest_decimals(kb.link, lambda _: 0.0)}f")
-    middle = [name or _format_ratios(limits) * (not is_base)] if n_middle else []
-    return [weight, *middle, _format_p(row.p_value) * (not is_base)]
+    ratios, p_value = ("", "") if is_base else (_format_ratios(limits), _format_p(row.p_value))
+    return [weight, *[name or ratios] * n_middle, p_value]
 
 
 def _format_ratios(log_odds: np.ndarray) -> str:

@@ -74,7 +74,7 @@ class Evaluation:
         self, path: PathLike, *, title: str | None = None, command: str | None = None
     ) -> None:
         """Write one HTML file that needs no network. `command` is shown as the way to repeat it."""
-        find_output("evaluation report")(self, path, title, command)
+        find_output("report")(self, path, title, command)
 
     def _repr_html_(self) -> str:
         return find_output("evaluation html")(self)
