@@ -236,8 +236,12 @@ def test_without_outcomes_an_evaluation_tells_of_drift_alone(tmp_path):
 def test_an_evaluation_gives_away_no_one_person():
     rows = make_rows("number", 1)[:60].assign(patient=["Private"] * 6 + list(range(54)))
     rows.loc[0, [AFTER, "y"]] = np.nan, 987_654.0
-    found = evaluate(study_of("number"), rows, groups="patient", by="patient")
-    assert found.cohorts["new_observed"].max() == 987_654
+    with pytest.raises(InputError, match="No value of 'patient' is shared by 5 cases"):
+        evaluate(study_of("number"), rows, groups="patient", by="patient")
+    rooms = ["Private"] * 6 + ["shared"] * 54
+    found = evaluate(study_of("number"), rows.assign(room=rooms), groups="patient", by="room")
+    assert list(found.groups) == ["shared"]
+    assert 987_654 not in found.cohorts["new_observed"].to_numpy()
     assert not re.search(
         "Private|987,", page.render_report(found) + evaluation_text.describe(found)
     )
