@@ -18,7 +18,8 @@ from steelyard.knowledge.factors import own_conditions
 from steelyard.knowledge.links import Log
 from steelyard.knowledge.spelling import format_value
 from steelyard.knowledge.tallies import Tally
-from steelyard.report.page import render, render_form
+from steelyard.report._form import form_model
+from steelyard.report.page import render
 from steelyard.tables import Field, Kind, conform_table
 from steelyard.tables.notation import Notation
 from tests.consult.models import with_link
@@ -83,7 +84,8 @@ def show(tmp_path):
     style = render("page.css")
 
     def open_form(window, kb, width=1000):
-        form = render_form(kb, {field.name: field.levels for field in kb.fields})
+        levels = {field.name: field.levels for field in kb.fields}
+        form = render("form.html", model=form_model(kb, levels))
         head = '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>Form</title>'
         text = f"{head}<style>{style}</style><main><h1>Form</h1>{form}</main>"
         (path := tmp_path / "form.html").write_text(text, "utf-8")

@@ -60,10 +60,8 @@ class NearestNeighbors(BayesRule):
             data, places, counts = data.outline.take(order), places[order], counts[order]
         self._points, self._totals = points, np.bincount(places, counts)
         starts, given = np.append(0, np.bincount(places).cumsum()), self.n_neighbors
-        voters = Voters(starts, data.y, data.weights, counts)
-        self.n_neighbors_ = (
-            self._choose(data, places, voters) if isinstance(given, str) else int(given)
-        )
+        voters, is_auto = Voters(starts, data.y, data.weights, counts), given == "auto"
+        self.n_neighbors_ = self._choose(data, places, voters) if is_auto else int(given)
         if self.n_neighbors_ > (n_rows := max(self._totals.sum(), len(places))):
             raise InputError(f"n_neighbors is {given}, but there are {counted(n_rows, 'row')}.")
         self._voters = voters if data.units is None else _without_groups(voters, places)
@@ -93,10 +91,8 @@ class NearestNeighbors(BayesRule):
 
     def _vote_by_tree(self, tree: Tree, queries: Points) -> np.ndarray:
         coordinates, k = queries.values[:-1], self.n_neighbors_
-        order, votes = (
-            np.argsort(tree.leaves(coordinates)),
-            np.empty((len(queries), len(self.classes_))),
-        )
+        order = np.argsort(tree.leaves(coordinates))
+        votes = np.empty((len(queries), len(self.classes_)))
 
         def vote(task: slice) -> None:
             rows = tree.nearest(coordinates[:, order[task]], k, self._totals)[1]
@@ -108,9 +104,8 @@ class NearestNeighbors(BayesRule):
     def _vote(self, rows: np.ndarray) -> np.ndarray:
         voters = Voters(*(np.require(array, None, ["W"]) for array in self._voters))
         nobody = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
-        return _count_votes(
-            rows, voters, nobody, np.array([self.n_neighbors_]), len(self.classes_)
-        )[0]
+        ks = np.array([self.n_neighbors_])
+        return _count_votes(rows, voters, nobody, ks, len(self.classes_))[0]
 
     def _choose(self, data: Dataset, places: np.ndarray, voters: Voters) -> int:
         candidates = np.array([k for k in _CANDIDATES if k * k <= 2 * voters.counts.sum()] or [1])

@@ -61,9 +61,8 @@ class ParzenClassifier(Streaming):
         # A row's bandwidth is the common one times its width, which falls with its rank in class.
         self._widths = None
         if self.decay_:
-            self._widths = (
-                pd.Series(data.weights).groupby(data.y).cumsum().to_numpy() ** -self.decay_
-            )
+            ranks = pd.Series(data.weights).groupby(data.y).cumsum().to_numpy()
+            self._widths = ranks**-self.decay_
         self._set_priors_and_losses(data.class_totals)
         self.n_stored_ = len(data.y)
         if choose:

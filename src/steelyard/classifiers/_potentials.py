@@ -118,9 +118,8 @@ class PotentialFunctions(Streaming):
         width = _choose_bandwidth(space, data, most) if isinstance(given, str) else float(given)
         self.bandwidth_ = width
         # Raw units need every digit, and the error rule turns on the faintest potentials.
-        is_single = (
-            data.n_rows > _MOST_DOUBLE_ROWS and self.scale != "none" and not self._by_errors()
-        )
+        needs_double = self.scale == "none" or self._by_errors()
+        is_single = data.n_rows > _MOST_DOUBLE_ROWS and not needs_double
         self._sum = KernelSum(
             space, data.table, data.n_classes, width, most, is_single, self.n_jobs
         )

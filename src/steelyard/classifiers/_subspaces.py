@@ -128,11 +128,8 @@ class SubspaceSearch:
         if warm and warm.overlap and self.ordering != "support" and (plane := soft()):
             return plane, 1.0 + len(subspace)
         rows = self._rows(pair)
-        x, positive, weights = (
-            columns()[rows],
-            self.data.y[rows] == pair[1],
-            self.data.weights[rows],
-        )
+        x, weights = columns()[rows], self.data.weights[rows]
+        positive = self.data.y[rows] == pair[1]
         if not subspace:
             return Hyperplane(np.empty(0), 2 * np.average(positive, weights=weights) - 1, 0), 1.0
         wants_hard = self.penalty is None or self.error_free

@@ -94,9 +94,8 @@ def _run_folds(
     for fold in range(len(problem.splits)):
         tick = partial(progress.advance, f"Testing {label}, fold", fold + 1, len(problem.splits))
         tick()
-        trials.append(
-            worker.run(model, fold, deadline, tick) if limit else problem.run(model, fold)
-        )
+        trial = worker.run(model, fold, deadline, tick) if limit else problem.run(model, fold)
+        trials.append(trial)
     return trials
 
 

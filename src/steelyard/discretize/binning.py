@@ -63,8 +63,8 @@ class BinLines:
 
 
 def _name_levels(levels: list[str]) -> str:
-    more = len(levels) - _MOST_LEVELS_NAMED
-    return ", ".join(map(quote, levels[:_MOST_LEVELS_NAMED])) + (f" and {more:,} more" * (more > 0))
+    named, more = ", ".join(map(quote, levels[:_MOST_LEVELS_NAMED])), levels[_MOST_LEVELS_NAMED:]
+    return f"{named} and {len(more):,} more" if more else named
 
 
 def find_lines(

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from steelyard.discretize._evidence import weigh_bins
 from steelyard.discretize.binning import find_lines
 from steelyard.discretize.catalogue import DEFAULT_DISCRETIZER, make_discretizer
 from steelyard.engine.estimator import TableEstimator
 from steelyard.errors import InputError
 from steelyard.knowledge.decisions import find_event
+from steelyard.knowledge.weight_of_evidence import weigh_bins
 
 
 def woe_table(counts: pd.DataFrame, event: Any = None) -> pd.DataFrame:
@@ -92,9 +92,8 @@ class WeightOfEvidence(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
             cuts=self.cuts,
             min_share=self.min_share,
         )
-        tables = {
-            own.bins.field.name: woe_table(own.table(data), self.event_) for own in self._lines
-        }
+        counts = (lines.table(data) for lines in self._lines)
+        tables = {own.index.name: woe_table(own, self.event_) for own in counts}
         self._weights = [table["woe"].to_numpy() for table in tables.values()]
         self.tables_ = {n: t[t["rows"] > 0] for n, t in tables.items() if n not in data.set_aside}
         self.summary_ = woe_summary(self.tables_)
@@ -104,9 +103,8 @@ class WeightOfEvidence(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         """Each cell's weight of evidence. What training never saw has none, which is 0."""
         table = self._conform(X)
         result = np.empty((table.n_rows, len(self._lines)), order="F")
-        for out, lines, woe, column in zip(
-            result.T, self._lines, self._weights, table, strict=True
-        ):
+        columns = zip(result.T, self._lines, self._weights, table, strict=True)
+        for out, lines, woe, column in columns:
             out[:] = woe[lines.codes(column)]
             if column.kind.has_levels:
                 out[column.values == column.field.unseen] = 0.0

@@ -1,6 +1,5 @@
 """Stepwise selection from one KEX base, which is cut down to each subset of the columns."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
@@ -10,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from steelyard import progress
-from steelyard.checks import as_list, check_level, check_share, check_whole
+from steelyard.checks import check_level, check_whole
 from steelyard.discretize import DEFAULT_DISCRETIZER, make_discretizer
 from steelyard.engine.training import rows_in_memory
 from steelyard.errors import InputError, match_name
 from steelyard.features.base import Ranker
-from steelyard.kex.acceptance import Admissible, check_support, has_rare_class
+from steelyard.kex.acceptance import Admissible, has_rare_class
 from steelyard.kex.assessing import MEASURES, Walk, assess
 from steelyard.kex.search import Bases, Settings, enumerate_bases
 from steelyard.kex.terms import NO_TERM, CodedRows, code_rows
@@ -91,7 +90,7 @@ class StepwiseSelector(Ranker):
         length = check_whole(length, "max_length", most=MAX_COLUMNS)
         settings = Settings(
             make_discretizer(self.discretizer),
-            self._admissible(),
+            Admissible.checked(self.min_support, self.max_support, self.validity, self.coverage),
             frugal=frugal,
             smooth_by_prior=has_rare_class(dataset.class_totals),
             n_jobs=self.n_jobs,
@@ -102,15 +101,6 @@ class StepwiseSelector(Ranker):
         bases = enumerate_bases(coded, None, terms, settings, length, alphas)
         bases.notify_narrowed()
         return coded, bases
-
-    def _admissible(self) -> Admissible:
-        least, most = check_support(self.min_support, "min_support"), math.inf
-        if self.max_support is not None:
-            most = check_support(self.max_support, "max_support")
-        if most < least and (most < 1) == (least < 1):
-            raise InputError(f"max_support, {most:g}, is below min_support, {least:g}.")
-        ranges = _range(self.validity, "validity"), _range(self.coverage, "coverage")
-        return Admissible(least, most, *ranges)
 
     def _thresholds(self, base_risk: float) -> tuple[float, float]:
         for name, value in (("r_in", self.r_in), ("r_out", self.r_out)):
@@ -126,13 +116,6 @@ class StepwiseSelector(Ranker):
 
     def _count_worth_keeping(self) -> int:
         return self._n_selected
-
-
-def _range(limits: Any, name: str) -> tuple[float, float]:
-    shares = [check_share(limit, f"Each end of {name}") for limit in as_list(limits)]
-    if len(shares) != 2 or shares[0] > shares[1]:
-        raise InputError(f"{name} must be a range (low, high) within 0 to 1, not {limits!r}.")
-    return shares[0], shares[1]
 
 
 class _SubsetRisks:

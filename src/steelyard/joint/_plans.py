@@ -69,9 +69,8 @@ class Plan:
         values, _ = check_p_values(p_values, self.names)
         multiples = least_multiples(values, np.array(self.levels))
         index = p_values.index if isinstance(p_values, pd.DataFrame) else None
-        return pd.DataFrame(
-            {"reject": multiples <= 1, "adjusted_p": self._adjust(multiples)}, index
-        )
+        adjusted = self._adjust(multiples)
+        return pd.DataFrame({"reject": multiples <= 1, "adjusted_p": adjusted}, index)
 
     def _adjust(self, multiples: np.ndarray) -> np.ndarray:
         if not self.calibration:

@@ -127,8 +127,8 @@ def best_from_sample(
     if len(names) > MOST_TESTS:
         raise InputError(f"There are {len(names):,} tests (columns); the most is {MOST_TESTS:,}.")
     n_cases = len(values)
-    n_folds = min(check_whole(cv, "cv", 2, MOST_FOLDS), n_cases) if cv else 0
-    n_folds *= n_cases > 1
+    n_folds = check_whole(cv, "cv", 2, MOST_FOLDS) if cv else 0
+    n_folds = min(n_folds, n_cases) if n_cases > 1 else 0
     rng = np.random.default_rng(make_seed(random_state))
     null = None
     if null_p_values is not None:

@@ -1,8 +1,8 @@
 """`KexClassifier`'s parameters, checked and turned into a grid, admissible ranges and a ranking."""
 
-import math
 from contextlib import nullcontext
-from numbers import Integral, Real
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from steelyard.engine.training import TrainingRows
 from steelyard.errors import InputError, collect_notices, listing, match_name
 from steelyard.features.base import Ranker
 from steelyard.features.catalogue import METHODS, make_ranker
-from steelyard.kex.acceptance import Admissible, check_support
+from steelyard.kex.acceptance import Admissible
 from steelyard.kex.risk import Grid
 from steelyard.kex.terms import Ranking
 from steelyard.tables import Dataset
@@ -82,25 +82,11 @@ def _whole(value: Any, name: str) -> list[int]:
     return [int(item) for item in values]
 
 
-def make_admissible(
-    min_support: Any, max_support: Any, validity: Any, coverage: Any, preset: str
-) -> Admissible:
-    least = check_support(min_support, "min_support")
-    most = math.inf if max_support is None else check_support(max_support, "max_support")
-    if most < least and (most < 1) == (least < 1):
-        raise InputError(f"max_support, {most:g}, is below min_support, {least:g}.")
-    low, high = _shares(validity, "validity")
+def with_preset(admissible: Admissible, preset: str) -> Admissible:
+    low, high = admissible.validity
     if PRESETS[preset] > high:
         raise InputError(f"The preset {preset!r} needs validity up to {PRESETS[preset]:g} or more.")
-    return Admissible(least, most, (max(low, PRESETS[preset]), high), _shares(coverage, "coverage"))
-
-
-def _shares(limits: Any, name: str) -> tuple[float, float]:
-    values = _listed(limits, name)
-    are_numbers = len(values) == 2 and all(isinstance(value, Real) for value in values)
-    if not are_numbers or not 0 <= values[0] <= values[1] <= 1:
-        raise InputError(f"{name} must be a range (low, high) within 0 to 1, not {limits!r}.")
-    return float(values[0]), float(values[1])
+    return replace(admissible, validity=(max(low, PRESETS[preset]), high))
 
 
 def make_ranking(choice: Any, training: TrainingRows, n_jobs: int | None) -> Ranking | None:

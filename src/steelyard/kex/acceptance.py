@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.checks import as_list
 from steelyard.engine.bitsets import popcount
 from steelyard.engine.training import rows_meant
 from steelyard.errors import InputError
@@ -29,6 +30,17 @@ class Admissible:
     validity: tuple[float, float] = (0.0, 1.0)
     coverage: tuple[float, float] = (0.0, 1.0)
 
+    @classmethod
+    def checked(
+        cls, min_support: Any, max_support: Any, validity: Any, coverage: Any
+    ) -> "Admissible":
+        least = _check_support(min_support, "min_support")
+        most = math.inf if max_support is None else _check_support(max_support, "max_support")
+        if most < least and (most < 1) == (least < 1):
+            raise InputError(f"max_support, {most:g}, is below min_support, {least:g}.")
+        ranges = _check_range(validity, "validity"), _check_range(coverage, "coverage")
+        return cls(least, most, *ranges)
+
     def allows(self, counts: np.ndarray, class_totals: np.ndarray) -> np.ndarray:
         """Which frequent conjunctions lie within the ranges."""
         if self == Admissible(self.min_support):
@@ -41,10 +53,18 @@ class Admissible:
         )
 
 
-def check_support(value: Any, name: str) -> float:
+def _check_support(value: Any, name: str) -> float:
     if not isinstance(value, Real) or not float(value) > 0:
         raise InputError(f"{name} must be a number of rows, or a share below 1, not {value!r}.")
     return float(value)
+
+
+def _check_range(limits: Any, name: str) -> tuple[float, float]:
+    ends = as_list(limits)
+    are_numbers = len(ends) == 2 and all(isinstance(end, Real) for end in ends)
+    if not are_numbers or not 0 <= ends[0] <= ends[1] <= 1:
+        raise InputError(f"{name} must be a range (low, high) within 0 to 1, not {limits!r}.")
+    return float(ends[0]), float(ends[1])
 
 
 def has_rare_class(totals: np.ndarray) -> bool:

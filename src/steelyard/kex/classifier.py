@@ -13,7 +13,7 @@ from steelyard.engine.training import TrainingRows
 from steelyard.errors import InputError, notify
 from steelyard.kex import _options as options
 from steelyard.kex import _sizes, risk
-from steelyard.kex.acceptance import has_rare_class
+from steelyard.kex.acceptance import Admissible, has_rare_class
 from steelyard.kex.search import Settings, enumerate_bases
 from steelyard.kex.terms import CodedRows, Terms, code_rows
 
@@ -87,9 +87,8 @@ class KexClassifier(ClassLearner):
             coded, None, terms, settings, self.max_length_, [self.alpha_], self.n_features_
         )
         bases.notify_narrowed()
-        return LearnedRules(
-            tuple(bases.base), bases.spell(0, coded.codebooks), tuple(training.class_totals)
-        )
+        rules = bases.spell(0, coded.codebooks)
+        return LearnedRules(tuple(bases.base), rules, tuple(training.class_totals))
 
     def _plan(self, training: TrainingRows) -> tuple[risk.Grid, Settings]:
         preset = options.pick(self.preset, options.PRESETS, "preset")
@@ -99,7 +98,7 @@ class KexClassifier(ClassLearner):
         return grid, Settings(
             discretizer=make_discretizer(self.discretizer),
             grouper=KexBins(group_levels=True) if self.group_levels else None,
-            admissible=options.make_admissible(*ranges, preset),
+            admissible=options.with_preset(Admissible.checked(*ranges), preset),
             ranking=options.make_ranking(self.ranking, training, self.n_jobs),
             frugal=options.is_auto(max_length),
             smooth_by_prior=self._smooths_by_prior(training.class_totals, grid),
@@ -108,9 +107,8 @@ class KexClassifier(ClassLearner):
 
     def _smooths_by_prior(self, totals: np.ndarray, grid: risk.Grid) -> bool:
         smoothing = options.pick(self.smoothing, options.SMOOTHINGS, "smoothing")
-        return smoothing == "prior" or (
-            smoothing == "auto" and grid.size > 1 and has_rare_class(totals)
-        )
+        is_needed = grid.size > 1 and has_rare_class(totals)
+        return is_needed if smoothing == "auto" else smoothing == "prior"
 
     def _risks(
         self, coded: CodedRows, terms: Terms, settings: Settings, grid: risk.Grid, criterion: str

@@ -138,9 +138,9 @@ class _Enumeration:
         totals = np.where(terms.class_totals > 0, terms.class_totals, 0.5)
         n_classes, prior = len(totals), totals / totals.sum()
         self.base = np.log(prior)
-        self._smoothing = (
-            prior * n_classes / 2 if settings.smooth_by_prior else np.full(n_classes, 0.5)
-        )
+        self._smoothing = np.full(n_classes, 0.5)
+        if settings.smooth_by_prior:
+            self._smoothing = prior * n_classes / 2
         self._quantiles = np.array([chi_square_quantile(a, n_classes - 1) for a in alphas])
         self._lattice = Lattice.root(max_length)
         self.rules = Accepted(
@@ -161,8 +161,8 @@ class _Enumeration:
             if length < self._max_length:
                 numbers = np.full(len(terms), NO_RULE, np.int32)
                 numbers[positions] = n_rules + np.arange(len(positions))
-                links = (padded(part, self._max_length) for part in (terms, subsets))
-                lattice.append(Lattice(next(links), next(links), numbers))
+                links = padded(terms, self._max_length), padded(subsets, self._max_length)
+                lattice.append(Lattice(*links, numbers))
             n_rules += len(positions)
             _sizes.check_rules(n_rules, len(self._quantiles) * len(self.base), length)
             tested += np.bincount(self._ranks[terms[:, -1]], minlength=len(tested))

@@ -1,6 +1,6 @@
 """A study or an evaluation as one HTML file, which loads nothing and holds no rows."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import jinja2
 from steelyard import progress
 from steelyard.errors import Note
 from steelyard.files import PathLike, check_outputs, write_text
-from steelyard.knowledge import KnowledgeBase, printing
+from steelyard.knowledge import printing
 from steelyard.knowledge.factor_text import factor_tables
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.report import (
@@ -48,11 +48,6 @@ def render_report(
     if isinstance(source, Study):
         return render("study.html", command=command, **_study_context(source, title))
     return render("evaluation.html", command=command, **_evaluation_context(source, title))
-
-
-def render_form(kb: KnowledgeBase, common: Mapping[str, Collection[str]]) -> str:
-    """The report's form alone, as a fragment. It offers the `common` levels of each column."""
-    return render("form.html", model=form_model(kb, common))
 
 
 def _study_context(study: Study, title: str | None) -> dict[str, Any]:
