@@ -11,8 +11,10 @@ import xlsxwriter
 from pandas.testing import assert_frame_equal
 
 from steelyard import InputError, read_table
-from steelyard import io as reading
 from steelyard.errors import collect_notices
+from steelyard.io import tidying
+from steelyard.io.folders import open_source
+from steelyard.io.options import ReadOptions
 
 CLEAN = "age,chol,town\n70,5.5,Köln\n34,6.25,Oslo\n51,4.0,Köln\n48,7.5,Oslo\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -238,15 +240,15 @@ def test_a_cell_in_the_far_corner_is_refused(read):
 
 
 def test_decisions_travel_to_other_batches():
-    options = reading.ReadOptions()
+    options = ReadOptions()
 
     def cells(text):
-        with reading.open_source(io.StringIO(text), options) as source:
-            return source.whole()
+        with open_source(io.StringIO(text), options) as source:
+            return next(source.batches(whole=True))
 
     first = cells("x;day;sex\n1,5;13/01/2024;male\n2;14/01/2024;Male\n3;15/01/2024;male\n")
-    formats = pickle.loads(pickle.dumps(reading.decide_formats(first, reading.Request(options))))
-    later = reading.apply_formats(cells("x;day;sex\n1,250;01/02/2024;Male\n"), formats)
+    formats = pickle.loads(pickle.dumps(tidying.decide_formats(first, tidying.Request(options))))
+    later = tidying.apply_formats(cells("x;day;sex\n1,250;01/02/2024;Male\n"), formats)
     assert later.iloc[0].tolist() == [1.25, pd.Timestamp("2024-02-01"), "male"]
     with pytest.raises(InputError, match="'many' in data row 4"):
-        reading.apply_formats(cells("x;day;sex\nmany;;\n"), formats, first_row=3)
+        tidying.apply_formats(cells("x;day;sex\nmany;;\n"), formats, first_row=3)

@@ -1,6 +1,6 @@
 """Commands on a Dask cluster: when one is used, and how the files reach it."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,12 +26,10 @@ from steelyard.cli._inputs import (
 from steelyard.engine.dask import require_dask
 from steelyard.engine.dask.sizes import fit_in_memory
 from steelyard.errors import InputError, Note, collect_notices, notify, relay
-from steelyard.io import decide_formats
-from steelyard.io.folders import Folder, Piece
-from steelyard.io.streaming import NewData
-from steelyard.io.tidying import tidy
+from steelyard.io.folders import Folder, Piece, open_source
+from steelyard.io.streaming import Batch, NewData
+from steelyard.io.tidying import Request, decide_formats, tidy
 from steelyard.progress import announce
-from steelyard.tables import Field
 from steelyard.tables.identifiers import keep_columns, kept_columns
 from steelyard.tables.outcomes import Outcome
 from steelyard.tables.roles import Roles
@@ -41,7 +39,7 @@ SchedulerOption = Annotated[
     typer.Option(metavar="ADDRESS", help="A Dask cluster to work on, whose workers see the files."),
 ]
 Scored = tuple[pa.Table, dict[str, np.ndarray]]  # with each column's unusual and unknown rows
-Score = Callable[[Iterator[tuple[pa.Table, pd.DataFrame]]], Iterable[Any]]
+Score = Callable[[Iterator[Batch]], Generator[Any, None, None]]
 
 _ROWS_TO_JUDGE_A_COLUMN = 1_000
 
@@ -104,7 +102,7 @@ def _read_large(
     from steelyard.engine.dask.counts import count_partitions
     from steelyard.engine.dask.source import with_roles
 
-    folder = Folder.of(pieces, reading.options, keep_blank_rows=False)
+    folder = Folder.of(pieces, reading.options)
     if scratch and not folder.is_parquet:
         folder = files.copy_as_parquet(folder, scratch)
     folder, request = files.divide(folder), wanted.request(reading)
@@ -142,26 +140,22 @@ def _read_large(
     )
 
 
-def score_on_cluster(
-    score: Score,
-    fields: Sequence[Field],
-    data: str,
-    reading: Reading,
-    typed: bool,
-    scheduler: str,
-    with_outcomes: bool = False,
+def score_batches(
+    score: Score, data: str, request: Request, scheduler: str | None, typed: bool = False
 ) -> Generator[Any, None, None]:
-    """Workers read and score the pieces. The results come back in order, to be written here."""
+    """On a cluster, workers read and score the pieces, and the results come back in order."""
+    if scheduler is None:
+        with open_source(data, request.file_options) as opened:
+            yield from score(NewData(opened, request, typed).read(opened.batches()))
+        return
     pieces = _shared_pieces(data)
     require_dask("--scheduler joins a cluster")
     from steelyard.engine.dask.connecting import connected, in_order
     from steelyard.engine.dask.files import divide
 
-    folder = divide(
-        Folder.of(pieces, reading.options.knowing(fields), keep_blank_rows=not with_outcomes)
-    )
+    folder = divide(Folder.of(pieces, request.file_options))
     opened = folder.as_source()
-    new = NewData(opened, reading.options, fields, typed, with_outcomes)
+    new = NewData(opened, request, typed)
     with collect_notices():
         next(new.read(opened.batches()))  # the first batch decides the formats for all
     work = partial(_score_piece, score, new, replace(folder, pieces=()))

@@ -12,9 +12,10 @@ from steelyard.checks import MAX_COUNT
 from steelyard.cli._options import option
 from steelyard.cli._outcome import OutcomeOptions
 from steelyard.errors import InputError, loosely, notify
-from steelyard.io import ReadOptions, Request, read_requested
+from steelyard.io import read_requested
 from steelyard.io.folders import Piece, find_pieces
-from steelyard.io.options import match_names
+from steelyard.io.options import ReadOptions, match_names
+from steelyard.io.tidying import Request
 from steelyard.tables import Column, Field
 from steelyard.tables.identifiers import (
     identifier_reason,
@@ -115,7 +116,7 @@ def read_new(
     data: str, fields: Sequence[Field], reading: Reading, target: str | None = None
 ) -> pd.DataFrame:
     """A whole file, read by a model's `fields`. A `target` is read as it is for training."""
-    return read_requested(data, Request(reading.options, fields, target))
+    return read_requested(data, Request(reading.options, fields, target, keep_cases=bool(fields)))
 
 
 @dataclass(frozen=True, eq=False)

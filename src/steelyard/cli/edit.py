@@ -11,7 +11,8 @@ from steelyard.cli._options import HorizonOption, ListRulesOption, option, with_
 from steelyard.cli._outcome_columns import OutcomeColumns
 from steelyard.cli._terminal import say, show
 from steelyard.files import check_outputs
-from steelyard.io import Request, open_source, tidy
+from steelyard.io import read_requested
+from steelyard.io.tidying import Request
 from steelyard.knowledge import KnowledgeBase
 
 
@@ -44,10 +45,7 @@ def command(
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
     request = Request(reading.options, columns.fields(kb), for_learning=bool(add))
-    with open_source(
-        data, request.options.knowing(request.fields), keep_blank_rows=False
-    ) as opened:
-        rows = columns.find(kb, tidy(opened.whole(), request, opened.separator))
+    rows = columns.find(kb, read_requested(data, request))
     edited = edit(
         kb if horizon is None else kb.at_horizon(horizon),
         rows.X,

@@ -7,18 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import pandas as pd
-import pyarrow as pa
 import typer
 
-from steelyard.cli._dask import SchedulerOption, score_on_cluster
+from steelyard.cli._dask import SchedulerOption, score_batches
 from steelyard.cli._inputs import DataArgument, Reading, files_of
 from steelyard.cli._options import HorizonOption, command_line, option, with_option_groups
 from steelyard.cli._outcome_columns import OutcomeColumns
 from steelyard.cli._terminal import say, show
 from steelyard.errors import collect_notices, merge_notes, relay
 from steelyard.files import check_outputs
-from steelyard.io.streaming import stream_new
+from steelyard.io.streaming import Batch
+from steelyard.io.tidying import Request
 from steelyard.progress import advance
 from steelyard.study.evaluating import Evaluator, Sums
 
@@ -45,16 +44,8 @@ def command(
     check_outputs([report], [model, *filter(None, [against]), *files_of(data)])
     evaluator = Evaluator.of(model, against, horizon, columns.weight_kind.value)
     others = [field for kb in evaluator.models.values() for field in kb.fields]
-    fields, survey = (
-        [*others, *columns.fields(evaluator.kb)],
-        partial(_survey, evaluator, columns, by),
-    )
-    if scheduler is None:
-        surveys = survey(stream_new(data, reading.options, fields, with_outcomes=True))
-    else:
-        surveys = score_on_cluster(
-            survey, fields, data, reading, False, scheduler, with_outcomes=True
-        )
+    request = Request(reading.options, [*others, *columns.fields(evaluator.kb)])
+    surveys = score_batches(partial(_survey, evaluator, columns, by), data, request, scheduler)
     with collect_notices() as notices, closing(surveys):
         evaluation = evaluator.finish(surveys, by)
     relay(notices := merge_notes(notices))
@@ -68,10 +59,7 @@ def command(
 
 
 def _survey(
-    evaluator: Evaluator,
-    columns: OutcomeColumns,
-    by: str | None,
-    batches: Iterator[tuple[pa.Table, pd.DataFrame]],
+    evaluator: Evaluator, columns: OutcomeColumns, by: str | None, batches: Iterator[Batch]
 ) -> Generator[Sums, None, None]:
     n_rows = 0
     for _, frame in batches:

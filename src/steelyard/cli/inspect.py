@@ -9,8 +9,9 @@ from steelyard.cli._inputs import DataArgument, Reading, find_identifiers
 from steelyard.cli._options import with_option_groups
 from steelyard.cli._terminal import format_table, show
 from steelyard.errors import counted, match_name, notify
-from steelyard.io import Request, read_requested
+from steelyard.io import read_requested
 from steelyard.io.options import match_names
+from steelyard.io.tidying import Request
 from steelyard.tables import Column, Kind, make_table
 from steelyard.tables.dates import format_day
 

@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import typer
 
-from steelyard.cli._dask import SchedulerOption, Scored, score_on_cluster
+from steelyard.cli._dask import SchedulerOption, Scored, score_batches
 from steelyard.cli._inputs import DataArgument, Reading, files_of
 from steelyard.cli._options import HorizonOption, option, with_option_groups
 from steelyard.errors import InputError, notify, summing_notices
 from steelyard.files import check_outputs
-from steelyard.io.streaming import stream_new
-from steelyard.io.tidying import match_fields
+from steelyard.io.streaming import Batch
+from steelyard.io.tidying import Request, match_fields
 from steelyard.io.writing import check_format, keeps_types, write_table
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing, find_doubts, notify_doubts
@@ -51,12 +51,10 @@ def command(
     check_outputs([output], [model, *files_of(data)])
     kb = KnowledgeBase.load(model)
     kb = kb if horizon is None else kb.at_horizon(horizon)
-    score, typed = partial(_score, kb, reasons), keeps_types(output)
     fields = [*_exposure(kb), *kb.fields]
-    if scheduler is None:
-        tables = score(stream_new(data, reading.options, fields, typed))
-    else:
-        tables = score_on_cluster(score, fields, data, reading, typed, scheduler)
+    request = Request(reading.options, fields, only_fields=True, keep_cases=True)
+    score = partial(_score, kb, reasons)
+    tables = score_batches(score, data, request, scheduler, typed=keeps_types(output))
     with summing_notices(), closing(tables):
         write_table(_reviewed(kb, tables), output)
     if output:
@@ -69,7 +67,7 @@ def _exposure(kb: KnowledgeBase) -> list[Field]:
 
 
 def _score(
-    kb: KnowledgeBase, n_reasons: int, batches: Iterator[tuple[pa.Table, pd.DataFrame]]
+    kb: KnowledgeBase, n_reasons: int, batches: Iterator[Batch]
 ) -> Generator[Scored, None, None]:
     names: list[str] = []
     for cells, frame in batches:

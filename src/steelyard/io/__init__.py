@@ -8,24 +8,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from steelyard.io.folders import open_source
 from steelyard.io.options import Names, ReadOptions
-from steelyard.io.sources import Readable, Source
-from steelyard.io.tidying import Formats, Request, apply_formats, decide_formats, tidy
+from steelyard.io.sources import Readable
+from steelyard.io.tidying import Request, tidy
 from steelyard.tables.columns import Field
-
-__all__ = [
-    "Formats",
-    "ReadOptions",
-    "Request",
-    "Source",
-    "apply_formats",
-    "decide_formats",
-    "open_source",
-    "read_requested",
-    "read_table",
-]
 
 
 def read_table(
@@ -76,11 +65,10 @@ def read_table(
         *(sheet, encoding, separator, header_row, skip_rows, skip_footer, decimal, day_order),
         *(missing, ignore, numbers, categories, ordered, fractions, first_year),
     )
-    return read_requested(source, Request(options, fields))
+    return read_requested(source, Request(options, fields, keep_cases=bool(fields)))
 
 
 def read_requested(source: Readable, request: Request) -> pd.DataFrame:
-    """A whole file. In new data a blank row is a case to score, so it stays."""
-    options = request.options.knowing(request.fields)
-    with open_source(source, options, keep_blank_rows=bool(request.fields)) as opened:
-        return tidy(opened.whole(), request, opened.separator)
+    """A whole file."""
+    with open_source(source, request.file_options) as opened:
+        return tidy(pa.concat_tables(opened.batches(whole=True)), request, opened.separator)

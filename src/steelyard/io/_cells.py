@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steelyard.errors import InputError, Note, listing, merge_notes, relay
+from steelyard.errors import InputError, Note, listing
 from steelyard.io._arrays import Array, as_mask, as_text, holds_any, is_among, matching, text_bytes
 from steelyard.tables.limits import MAX_CELL_CHARACTERS
 from steelyard.tables.notation import Notation
@@ -146,9 +146,4 @@ class Cells:
         if self.first_row + rows[-1] < _EDGE_ROWS:
             return " If the row is part of the header, set --skip-rows or --header-row."
         is_last = len(self.rows) - rows[0] <= _EDGE_ROWS
-        return " If the row is a note under the table, set --skip-footer." * int(is_last)
-
-
-def notify_remarks(remarks: Iterable[Note]) -> None:
-    """One notice for each kind of remark, however many columns it concerns."""
-    relay(merge_notes(remarks, across_columns=True))
+        return " If the row is a note under the table, set --skip-footer." if is_last else ""

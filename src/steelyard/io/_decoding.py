@@ -1,8 +1,8 @@
 """Any text file as a file of UTF-8."""
 
-import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import chardet
 
@@ -27,11 +27,8 @@ def as_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
         if encoding.lower().startswith("utf-8"):
             return path
     try:
-        with (
-            path.open(encoding=encoding, newline="") as source,
-            scratch.open("w", encoding="utf-8", newline="") as copy,
-        ):
-            shutil.copyfileobj(source, copy)
+        with path.open(encoding=encoding, newline="") as source:
+            spool(source, scratch)
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError:
@@ -39,6 +36,14 @@ def as_utf8(path: Path, encoding: str | None, scratch: Path) -> Path:
     if is_guess:
         notify("decoded", encoding=encoding)
     return scratch
+
+
+def spool(stream: Any, path: Path) -> Path:
+    """Copy a stream to a file, with any text as UTF-8."""
+    with path.open("wb") as copy:
+        while block := stream.read(1 << 20):
+            copy.write(block.encode() if isinstance(block, str) else block)
+    return path
 
 
 def wrong_encoding(name: str) -> InputError:

@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -41,6 +42,8 @@ class DelimitedText:
         self.separator = choose_separator(text, options.separator or (hint and hint[1]))
         padded = r'{0} +"[^"]|[^"]" +({0}|\r|\n)'.format(re.escape(self.separator))
         self._padded_quotes = (' "' in text or '" ' in text) and bool(re.search(padded, text))
+        self._is_spaced = spaced = self._padded_quotes or self.separator == " "
+        self._reader = partial(csv.reader, delimiter=self.separator, skipinitialspace=spaced)
         rows, starts = self._split_top(text, top_rows(options))
         if options.header_row != 0 and self._has_row_names(rows, text):
             rows[0].insert(0, "")
@@ -68,15 +71,9 @@ class DelimitedText:
             file.seek(self._start)
             return any(b'"' in block for block in iter(lambda: file.read(_TOP_BYTES), b""))
 
-    def _reader(self, lines: Iterable[str], strict: bool) -> Iterator[list[str]]:
-        skip_spaces = self._padded_quotes or self.separator == " "
-        return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=skip_spaces, strict=strict
-        )
-
     def _split_top(self, text: str, n_rows: int) -> tuple[list[list[str]], list[int]]:
         lines, rows, starts = io.StringIO(text, newline=""), [], [0]
-        reader = self._reader(lines, strict=False)
+        reader: Iterator[list[str]] = self._reader(lines, strict=False)
         if '"' not in text and self.separator != " ":  # quicker, which a wide file notices
             bare = (line.rstrip("\r\n") for line in lines)
             reader = (line.split(self.separator) if line else [] for line in bare)
@@ -90,7 +87,7 @@ class DelimitedText:
 
     def batches(self, whole: bool) -> Iterator[pa.Table]:
         n_read = 0
-        if not self._padded_quotes and self.separator != " " and self._width > 1:
+        if not self._is_spaced and self._width > 1:
             try:
                 for batch in self._regular_batches(whole):
                     n_read += len(batch := self._checked(batch))
@@ -163,7 +160,8 @@ class DelimitedText:
                     f"{self.separator!r}, or set {option('separator')}."
                 )
             elif len(row) > 1 or row[0].strip():
-                short += [self.separator.join(row)[:61]] * (len(row) < width)
+                if len(row) < width:
+                    short.append(self.separator.join(row)[:61])
                 yield (row + [""] * width)[:width]
         if n_comments:
             notify("comments", rows=n_comments)
@@ -210,9 +208,7 @@ def _read_top(path: Path, n_lines: int) -> tuple[str, int]:
     """Whole lines from the top of the file, and the byte at which they start."""
     with path.open("rb") as file:
         top = block = file.read(_TOP_BYTES)
-        while block and max(top.count(b"\n"), top.count(b"\r")) < n_lines:
-            if len(top) > MAX_LINE_BYTES:
-                break
+        while block and len(top) <= MAX_LINE_BYTES and max(map(top.count, b"\n\r")) < n_lines:
             top += (block := file.read(len(top)))
         if file.read(1):
             top = top[: max(top.rfind(b"\n"), top.rfind(b"\r")) + 1]
@@ -226,4 +222,4 @@ def _read_top(path: Path, n_lines: int) -> tuple[str, int]:
         raise wrong_encoding("UTF-8") from None
     if _NOT_A_TABLE.match(text) or len(re.findall("[\x00-\x08]", text[:1000])) > 10:
         raise InputError("The file is not a table. Save it as CSV, xlsx or Parquet.")
-    return text, len(codecs.BOM_UTF8) * top.startswith(codecs.BOM_UTF8)
+    return text, len(codecs.BOM_UTF8) if top.startswith(codecs.BOM_UTF8) else 0

@@ -13,11 +13,12 @@ from steelyard.io._arrays import is_text, matching
 from steelyard.io._calendars import Calendar, DateFormat
 from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, MISSING_MARKERS, Cells, lazy
 from steelyard.io._numerals import NumberFormat, Numerals, blank_codes
+from steelyard.io._plain import CODE, Plain
 from steelyard.io._words import (
+    TRUTHS,
     LevelFormat,
     TextFormat,
     TruthFormat,
-    are_truths,
     as_truths,
     decide_text,
     known_text,
@@ -63,14 +64,7 @@ class StoredFormat:
         return series.array.copy()
 
 
-@dataclass(frozen=True)
-class OrText:
-    """For a column that no model needs: if a cell does not fit, the column stays text."""
-
-    format: "Format"
-
-
-Format = StoredFormat | NumberFormat | DateFormat | TruthFormat | TextFormat | LevelFormat | OrText
+Format = StoredFormat | NumberFormat | DateFormat | TruthFormat | TextFormat | LevelFormat
 
 
 class Survey:
@@ -91,7 +85,7 @@ class Survey:
         if choices := self.numerals.choices:
             self.cells.remark("codes_kept", examples=choices[:1])
             return Kind.CATEGORY
-        if self.numerals.plain and not self.is_all_dashes:
+        if (plain := self.numerals.plain) and not self._is_all_dashes(plain):
             return Kind.NUMBER
         if self.calendar.plain is not None:
             return Kind.DATE
@@ -99,7 +93,7 @@ class Survey:
             return Kind.NUMBER
         if self.calendar.possible and self._mostly(self.calendar.fits, "dates"):
             return Kind.DATE
-        truths = are_truths(self.cells)
+        truths = self.cells.among(TRUTHS)
         is_truth = truths.any() and (truths | self.cells.marked_missing(MISSING_MARKERS)).all()
         return Kind.BOOLEAN if is_truth else Kind.CATEGORY
 
@@ -107,20 +101,18 @@ class Survey:
         numerals, cells = self.numerals, self.cells
         if not cells.may_match(r"([^A-Za-z]*|[A-Z]{3} ?|(R|US)\$ ?)\d[^A-Za-z:/]*([eE].?\d+|\D*)"):
             return False
-        if (codes := numerals.codes).any() and numerals.fits[self.filled].mean() > 0.5:
+        codes = numerals.fits & matching(cells.texts, CODE)
+        if codes.any() and numerals.fits[self.filled].mean() > 0.5:
             cells.remark("codes_kept", examples=cells.pick(codes, 1))
             return False
         # "6 months" and "1 year" are levels.
         are_levels = len(numerals.units) > 1 and self.filled.sum() <= _FEW_LEVELS
         return not are_levels and self._mostly(numerals.fits, "numbers")
 
-    @property
-    def is_all_dashes(self) -> bool:
+    def _is_all_dashes(self, plain: Plain) -> bool:
         """Whether there is no number at all beside markers that may as well be levels."""
-        plain = self.numerals.plain
-        if not (plain and plain.markers and np.isnan(plain.values).all()):
-            return False
-        return not self.cells.marked_missing(MISSING_MARKERS).all()
+        has_only_markers = bool(plain.markers) and bool(np.isnan(plain.values).all())
+        return has_only_markers and not self.cells.marked_missing(MISSING_MARKERS).all()
 
     def _mostly(self, fits: np.ndarray, what: str) -> bool:
         """Whether the cells that do not fit are mistakes, rather than levels such as "3+"."""
@@ -135,18 +127,18 @@ class Survey:
         self.cells.remark("read_as_text", what=what, examples=self.cells.pick(strays, 3))
         return False
 
-    def apply(self, format: Format) -> Any:
+    def apply(self, format: Format, or_text: bool) -> Any:
         """The column as a NumPy or pandas array."""
-        if isinstance(format, OrText):
-            try:
-                return self.apply(format.format)
-            except InputError:
-                return TextFormat().apply(self.cells)
-        if isinstance(format, NumberFormat):
-            return format.apply(self.cells, self.numerals)
-        if isinstance(format, DateFormat):
-            return format.apply(self.cells, self.calendar)
-        return format.apply(self.cells)
+        try:
+            if isinstance(format, NumberFormat):
+                return format.apply(self.cells, self.numerals)
+            if isinstance(format, DateFormat):
+                return format.apply(self.cells, self.calendar)
+            return format.apply(self.cells)
+        except InputError:
+            if not or_text:
+                raise
+            return TextFormat().apply(self.cells)
 
 
 class Conventions:
@@ -157,11 +149,9 @@ class Conventions:
         self._marks = {m for s in surveys if s.kind is Kind.NUMBER for m in s.numerals.marks}
         self._orders = {o for s in surveys if s.kind is Kind.DATE for o in s.calendar.orders}
 
-    def numbers(self, survey: Survey, blank_strays: bool = False) -> NumberFormat:
+    def numbers(self, survey: Survey) -> NumberFormat:
         units = [] if survey.numerals.plain else survey.numerals.units
-        format = NumberFormat(
-            blank_strays=blank_strays, separator=self._separator, unit="".join(units[:1])
-        )
+        format = NumberFormat(separator=self._separator, unit="".join(units[:1]))
         if given := "." if survey.kind is None else self._options.decimal:
             return replace(format, decimal=given, assume_point=given == ".", is_given=True)
         decimal = _only(

@@ -65,7 +65,7 @@ def top_rows(options: ReadOptions) -> int:
 
 def tidy_names(cells: Sequence[str]) -> list[str]:
     """Each of a repeated name is numbered, so that none is taken for the only one."""
-    texts = (_NAME_DRESS.sub(_inner, cell.strip()) for cell in cells)
+    texts = (_NAME_DRESS.sub(r" \1", cell.strip()) for cell in cells)
     names = [normalize("NFC", text).strip() for text in texts]
     counts, last = Counter(names), Counter[str]()
     for position, name in enumerate(names):
@@ -75,10 +75,6 @@ def tidy_names(cells: Sequence[str]) -> list[str]:
     if last:
         notify("repeated_names", columns=last)
     return names
-
-
-def _inner(match: re.Match[str]) -> str:
-    return match[1] or " "
 
 
 def _spread_names(names: Sequence[str], under: Sequence[str]) -> list[str]:

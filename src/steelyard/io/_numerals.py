@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from steelyard.errors import InputError, listing
 from steelyard.io._arrays import as_mask, extract, holds_any, is_among, matching
 from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, Cells, lazy
-from steelyard.io._plain import CODE, Plain, read_plain
+from steelyard.io._plain import Plain, read_plain
 from steelyard.io.options import option
 from steelyard.tables.kinds import level_text
 from steelyard.tables.notation import unit_key
@@ -105,10 +105,6 @@ class Numerals:
         first, later = {t[0] for t in lists.values()}, {n for t in lists.values() for n in t[1:]}
         are_boxes = later != {5} and 3 * len(later & first) >= 2 * len(later)
         return [text for text in lists if "," in text] if are_boxes else []
-
-    @property
-    def codes(self) -> np.ndarray:
-        return self.fits & matching(self.cells.texts, CODE)
 
 
 @dataclass(frozen=True)
@@ -263,12 +259,12 @@ def _read_spelled(texts: pa.Array) -> Spelled:
     is_closed = has["open"] == as_mask(pc.equal(part["close"], ")"))
     minuses = as_mask(pc.equal(part["sign"], "-")) * 1 + has["inner_sign"] + has["close"]
     fits = ((marks != "") | matching(part["digits"], _UNMARKED)) & is_closed & (minuses < 2)
-    sizes = pc.if_else(fits, _join(bare, part["power"]), None).cast(pa.float64())
-    values = np.array(sizes) * np.where(minuses, -1, 1)
+    sizes = pc.if_else(fits, pc.binary_join_element_wise(bare, part["power"], ""), None)
+    values = np.array(sizes.cast(pa.float64())) * np.where(minuses, -1, 1)
     values[matching(texts, r"(?i)\+?inf(inity)?")] = np.inf
     values[matching(texts, r"(?i)-inf(inity)?")] = -np.inf
     grouped = as_mask(pc.less(pc.binary_length(bare), pc.binary_length(part["digits"])))
-    units = pc.utf8_trim_whitespace(_join(part["before"], part["after"]))
+    units = pc.utf8_trim_whitespace(pc.binary_join_element_wise(part["before"], part["after"], ""))
     dressed = grouped | has["before"] | has["after"] | has["close"]
     return Spelled(values, marks, doubtful, np.asarray(units), dressed)
 
@@ -298,7 +294,3 @@ def _bare_digits(digits: pa.Array, comma: np.ndarray) -> pa.Array:
         digits = pc.replace_substring(digits, space, "")
     with_comma = pc.replace_substring(pc.replace_substring(digits, ".", ""), ",", ".")
     return pc.if_else(comma, with_comma, pc.replace_substring(digits, ",", ""))
-
-
-def _join(first: pa.Array, second: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(first, second, "")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,12 @@ import pyarrow.compute as pc
 
 from steelyard.errors import InputError, notify
 from steelyard.io._arrays import Array, as_mask, as_text, is_text, matching
-from steelyard.io._layout import is_value
+from steelyard.io._labelled import as_label
+from steelyard.io._layout import Layout, is_value
+from steelyard.io._numerals import as_unit
+from steelyard.io.options import ReadOptions
+from steelyard.tables.attributes import pack_notations, stored_notations
+from steelyard.tables.notation import Notation
 
 _TOTAL = (
     r"(?i)\s*((grand |sub)?totals?|totale?s?|sum|summe?|suma|gesamt|insgesamt|итого?|всего|сумма)"
@@ -21,23 +27,30 @@ _FOOTER_ROWS = 30
 _ROWS_COMPARED = 1_000
 
 
-def trim_batches(
-    batches: Iterable[pa.Table], skip_footer: int | None, keep_cases: bool, has_title: bool
-) -> Iterator[pa.Table]:
-    """The batches without footer, blank rows, repeated headers and empty unnamed columns.
-
-    With `keep_cases`, a row stays if it could be a case to score.
-    """
-    keep_blank_rows = keep_cases and not has_title  # under a title, they are part of the design
+def trim(batches: Iterable[pa.Table], layout: Layout, options: ReadOptions) -> Iterator[pa.Table]:
+    """The batches without footer, blank rows, repeated headers and empty unnamed columns."""
+    # Under a title, blank rows are part of the design.
+    keep_blank_rows = options.keep_cases and not layout.has_title
     names: list[str] = []
-    for batch in _without_footer(batches, skip_footer, keep_blank_rows, keep_cases):
+    for batch in _without_footer(batches, options, keep_blank_rows):
         names = names or _name_columns(batch)
-        batch = _drop(batch, _repeated_headers(batch), "repeated_headers")
+        if batch.num_columns > 1:  # files that were joined end to end repeat their header
+            batch = _drop(batch, _rows_where(batch, _is_name), "repeated_headers")
         batch = _keep_named(batch, names)
         # In a single column, a blank row cannot be told from a gap.
         if not keep_blank_rows and batch.num_columns > 1:
             batch = _drop(batch, _rows_where(batch, _is_blank), "blank_rows")
-        yield batch
+        yield _with_subheader(batch, layout) if layout.subheader else batch
+
+
+def _with_subheader(batch: pa.Table, layout: Layout) -> pa.Table:
+    """The row under the header gives units or, if it has a phrase for each column, labels."""
+    known, cells = dict(stored_notations(batch)), layout.subheader
+    are_labels = all(cells) and len(set(cells)) == len(cells) and not any(map(as_unit, cells))
+    for name, cell in zip(layout.names, cells, strict=False):
+        label = as_label(cell, name) if are_labels and " " in cell else ""
+        known[name] = replace(known.get(name, Notation()), unit=as_unit(cell), label=label)
+    return batch.replace_schema_metadata(pack_notations(known))
 
 
 def _is_blank(values: Array, name: str = "") -> np.ndarray:
@@ -56,15 +69,10 @@ def _rows_where(batch: pa.Table, test: Callable[[Array, str], np.ndarray]) -> np
     return np.arange(0) if rows is None else rows
 
 
-def _repeated_headers(batch: pa.Table) -> np.ndarray:
-    """Files that were joined end to end have them."""
-
-    def is_name(values: Array, name: str) -> np.ndarray:
-        if not name:
-            return _is_blank(values)
-        return as_mask(pc.equal(values, name)) if is_text(values) else np.zeros(len(values), bool)
-
-    return _rows_where(batch, is_name) if batch.num_columns > 1 else np.arange(0)
+def _is_name(values: Array, name: str) -> np.ndarray:
+    if not name:
+        return _is_blank(values)
+    return as_mask(pc.equal(values, name)) if is_text(values) else np.zeros(len(values), bool)
 
 
 def _drop(batch: pa.Table, rows: np.ndarray, code: str) -> pa.Table:
@@ -99,27 +107,26 @@ def _keep_named(batch: pa.Table, names: list[str]) -> pa.Table:
 
 
 def _without_footer(
-    batches: Iterable[pa.Table], skip_footer: int | None, keep_blank_rows: bool, keep_cases: bool
+    batches: Iterable[pa.Table], options: ReadOptions, keep_blank_rows: bool
 ) -> Iterator[pa.Table]:
     """Holds back each batch's last rows until it is known that more data follows."""
     held = None
     for batch in batches:
         if held is not None:
-            cut = max(0, _n_rows_to_last_filled(held) - (skip_footer or _FOOTER_ROWS))
+            cut = max(0, _n_rows_to_last_filled(held) - (options.skip_footer or _FOOTER_ROWS))
             if cut:
                 yield held[:cut]
             batch = pa.concat_tables([held[cut:], batch])
         held = batch
     if held is not None:
-        yield _cut_footer(_cut_padding(held, keep_blank_rows), skip_footer, keep_cases)
+        yield _cut_footer(_cut_padding(held, keep_blank_rows), options)
 
 
 def _n_rows_to_last_filled(batch: pa.Table) -> int:
     if not all(_is_blank(batch[n][-1:]).any() for n in range(batch.num_columns)):
         return len(batch)
-    filled = np.ones(len(batch), bool)
-    filled[_rows_where(batch, _is_blank)] = False
-    return int(np.flatnonzero(filled).max(initial=-1)) + 1
+    filled = np.delete(np.arange(len(batch)), _rows_where(batch, _is_blank))
+    return int(filled.max(initial=-1)) + 1
 
 
 def _cut_padding(batch: pa.Table, keep_blank_rows: bool) -> pa.Table:
@@ -130,13 +137,13 @@ def _cut_padding(batch: pa.Table, keep_blank_rows: bool) -> pa.Table:
     return _drop(batch, np.arange(n_rows, len(batch)), "blank_rows")
 
 
-def _cut_footer(batch: pa.Table, skip_footer: int | None, keep_cases: bool) -> pa.Table:
-    if skip_footer is not None:
+def _cut_footer(batch: pa.Table, options: ReadOptions) -> pa.Table:
+    if (skip_footer := options.skip_footer) is not None:
         batch = batch[: max(0, len(batch) - skip_footer)]
         return batch[: _n_rows_to_last_filled(batch)] if skip_footer else batch
     labels: list[str] = []
     while len(batch) > 2 and len(labels) < _FOOTER_ROWS and (label := _footer_label(batch, labels)):
-        if keep_cases and _could_be_case(batch):
+        if options.keep_cases and _could_be_case(batch):
             break
         labels.insert(0, label)
         batch = batch[: _n_rows_to_last_filled(batch[:-1])]
@@ -177,7 +184,7 @@ def _footer_label(batch: pa.Table, notes_below: list[str]) -> str | None:
     if is_total and (totals := matching(texts, _TOTAL))[-1] and not totals[:-3].any():
         return label
     if is_note and position == 0 and not is_value(label):
-        notes = matching(texts, _NOTE + r"|\pL+ \pL+" * bool(notes_below))
+        notes = matching(texts, rf"{_NOTE}|\pL+ \pL+" if notes_below else _NOTE)
         rest = _is_blank(batch[1][-_ROWS_COMPARED:])
         return label if notes[-1] and not (notes & ~rest).any() else None
     # An indented note: only words, which start under numbers, beside a column that is never blank.

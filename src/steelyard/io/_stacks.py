@@ -17,7 +17,7 @@ from steelyard.io._calendars import Calendar
 from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, MISSING_MARKERS, Cells
 from steelyard.io._numerals import Numerals
 from steelyard.io._plain import SURELY_DECIMAL
-from steelyard.io._words import NO_PLACES, are_truths, spelling_groups
+from steelyard.io._words import NO_PLACES, TRUTHS, spelling_groups
 from steelyard.tables.limits import MAX_CELL_CHARACTERS
 
 FEWEST_COLUMNS, MOST_ROWS = 100, 1_000
@@ -100,4 +100,4 @@ def _word_kinds(words: pa.Array, has_marker: np.ndarray) -> np.ndarray:
         is_odd |= Numerals(cells).fits | Calendar(cells).fits
     places = matching(cells.texts, "[A-Z]{2}") & ~cells.among(NO_PLACES) & filled  # NA may be one
     is_clean = ~has(is_odd) & ~(has(places) & has_marker)
-    return np.where(has(filled & ~are_truths(cells)), 6, 5) * is_clean
+    return np.where(has(filled & ~cells.among(TRUTHS)), 6, 5) * is_clean

@@ -21,7 +21,8 @@ _GENOTYPE = re.compile(r"(([a-z])[/|]?\2 ?)+", re.IGNORECASE)
 _SHORT_WORDS = frozenset(["no", "ja", "si", "sí", "ok", "да", "ні", "ne"])
 # Two capitals that are an answer or a genotype, and so no code of a place.
 NO_PLACES = frozenset(["NO", "SI", "JA", *(one + other for one in "ACGT" for other in "ACGT")])
-_TRUE, _FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
+_TRUE = ("true", "True", "TRUE")
+TRUTHS = (*_TRUE, "false", "False", "FALSE")
 _MOST_LEVELS = 1_000
 _SLIP_SHARE = 0.1
 
@@ -82,15 +83,11 @@ class TruthFormat:
 
     def apply(self, cells: Cells) -> Any:
         is_missing = cells.marked_missing(MISSING_MARKERS)
-        if (strays := ~are_truths(cells) & ~is_missing).any():
+        if (strays := ~cells.among(TRUTHS) & ~is_missing).any():
             raise InputError(
                 f"Column {cells.name!r} holds true and false, but has {cells.locate(strays)}."
             )
         return as_truths(cells.per_row(cells.among(_TRUE), is_missing))
-
-
-def are_truths(cells: Cells) -> np.ndarray:
-    return cells.among(_TRUE + _FALSE)
 
 
 def as_truths(values: Array) -> Any:
@@ -111,15 +108,19 @@ def known_text(levels: Sequence[str]) -> TextFormat:
     return TextFormat(markers, known=tuple(levels))
 
 
-def listed_text(cells: Cells, levels: Sequence[str]) -> TextFormat:
-    """The format of a column whose levels the user listed."""
+def declare_levels(cells: Cells, levels: tuple[str, ...] | None) -> LevelFormat:
+    """The format of a column that the user declared to be levels. Unordered ones are `None`."""
+    cells.remarks.clear()
+    if not levels:
+        return LevelFormat(decide_text(cells), ordered=levels is not None)
     if len(set(levels)) < len(levels):
         raise InputError(f"The levels of {cells.name!r} must differ: {listing(levels, 12)}.")
     forms = [loosely(level) for level in levels]
     by_form = {f: level for f, level in zip(forms, levels, strict=True) if forms.count(f) == 1}
     texts = cells.texts.to_pylist()
     spellings = {text: by_form[loosely(text)] for text in texts if loosely(text) in by_form}
-    return TextFormat(MISSING_MARKERS.difference(levels, spellings), spellings)
+    markers = MISSING_MARKERS.difference(levels, spellings)
+    return LevelFormat(TextFormat(markers, spellings), ordered=True, levels=levels)
 
 
 def _markers_among(levels: pa.Array) -> frozenset[str]:

@@ -20,8 +20,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from steelyard.errors import InputError, Note, match_name, notify
-from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS, notify_remarks
+from steelyard.errors import InputError, Note, match_name, merge_notes, notify, relay
+from steelyard.io._cells import MEASUREMENT_MISSING_MARKERS
 from steelyard.io._extents import Range, check_extents
 from steelyard.io._layout import Layout, find_layout, top_rows
 from steelyard.io.options import ReadOptions
@@ -46,11 +46,12 @@ def read_sheet(path: Path, options: ReadOptions) -> tuple[pa.Table, Layout]:
     _fill_merged_cells(merged, rows, layout.first_row)
     columns = list(zip(*rows[layout.first_row :], strict=True)) or [()] * len(layout.names)
     arrays = list(map(_as_array, columns))
-    notify_remarks(
+    notes = (
         Note("read_as_missing", columns=[name], examples=errors, cells=len(errors))
         for name, values, cells in zip(layout.names, arrays, columns, strict=True)
         if values.null_count and (errors := [c.value for c in cells if type(c) is CellError])
     )
+    relay(merge_notes(notes, across_columns=True))
     notations = dict.fromkeys(layout.names, Notation(fractions=_may_show_percentages(path)))
     return pa.table(arrays, names=layout.names, metadata=pack_notations(notations)), layout
 

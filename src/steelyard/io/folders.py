@@ -4,6 +4,7 @@ import glob
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,15 +14,7 @@ import pyarrow as pa
 from steelyard.errors import InputError, collect_notices, listing
 from steelyard.io._words import natural_order
 from steelyard.io.options import ReadOptions
-from steelyard.io.sources import (
-    Readable,
-    Source,
-    is_parquet,
-    open_file,
-    open_parquet,
-    parquet_batches,
-    parquet_columns,
-)
+from steelyard.io.sources import Readable, Source, is_parquet, open_file, parquet_batches
 from steelyard.tables.singles import widen
 
 _SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -52,8 +45,8 @@ def find_pieces(source: Any) -> list[Piece]:
         root, found = path, [Path(name) for name in listed if name.lower().endswith(_SUFFIXES)]
     elif not path.exists() and _is_pattern(str(source)):
         root = next(parent for parent in path.parents if not _is_pattern(str(parent)))
-        found = list(root.glob(str(path.relative_to(root))))
-        found = [p for p in found if not _is_hidden(p.relative_to(root))]
+        matches = (p.relative_to(root) for p in root.glob(str(path.relative_to(root))))
+        found = [root / p for p in matches if not any(part[0] in "._" for part in p.parts)]
     else:
         return []
     files = [p for p in found if p.is_file() and p.stat().st_size]
@@ -67,10 +60,6 @@ def _is_pattern(text: str) -> bool:
     return glob.escape(text) != text
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith((".", "_")) for part in path.parts)
-
-
 def _keys(path: Path) -> dict[str, str | None]:
     pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part[1:])
     return {unquote(name): None if text == _BLANK_KEY else unquote(text) for name, text in pairs}
@@ -82,17 +71,16 @@ class Folder:
 
     pieces: Sequence[Piece]
     options: ReadOptions
-    keep_blank_rows: bool
     is_parquet: bool
     schema: pa.Schema = None
     separator: str = ""
 
     @classmethod
-    def of(cls, pieces: Sequence[Piece], options: ReadOptions, keep_blank_rows: bool) -> "Folder":
+    def of(cls, pieces: Sequence[Piece], options: ReadOptions) -> "Folder":
         kinds = {is_parquet(piece.path) for piece in pieces}
         if len(kinds) > 1:
             raise InputError("Only some of the files are Parquet. Give a pattern, as in '*.csv'.")
-        folder = cls(pieces, options, keep_blank_rows, kinds.pop())
+        folder = cls(pieces, options, kinds.pop())
         with collect_notices():  # they are given when the files are read
             return folder._with_stored_schema() if folder.is_parquet else folder._with_header()
 
@@ -100,16 +88,15 @@ class Folder:
         """Types are widened to suit every file: one may have gaps where another has none."""
         schema = None
         for piece in self.pieces:
-            with naming(piece), open_parquet(piece.path) as file:
-                columns = parquet_columns(file).items()
-                own = pa.schema([(name, file.schema_arrow.field(n).type) for name, n in columns])
-                own = _with_keys(own.empty_table(), piece).schema
+            with naming(piece):
+                (empty,) = parquet_batches(piece.path, whole=True, row_groups=())
+                own = _with_keys(empty, piece).schema
                 schema = own if schema is None else _widen(schema, own)
         return replace(self, schema=schema)
 
     def _with_header(self) -> "Folder":
         for piece in self.pieces:
-            with naming(piece), open_file(piece.path, self.options, self.keep_blank_rows) as one:
+            with naming(piece), open_file(piece.path, self.options) as one:
                 for batch in filter(len, one.read(False)):
                     schema = _with_keys(batch, piece).schema
                     return replace(self, schema=schema, separator=one.separator)
@@ -126,30 +113,22 @@ class Folder:
     ) -> Iterator[pa.Table]:
         """A piece's batches, none empty. Of Parquet, only the columns in `names` are read."""
         wanted = self.schema if names is None else pa.schema(map(self.schema.field, names))
-        with naming(piece):
-            for batch in filter(len, self._batches(piece, whole, names)):
+        path, groups = piece.path, piece.row_groups
+        part = Source(partial(parquet_batches, path, names=names, row_groups=groups))
+        opened = nullcontext(part) if self.is_parquet else open_file(path, self.options)
+        with naming(piece), opened as one:
+            for batch in filter(len, one.read(whole)):
                 batch = _with_keys(batch, piece)
                 if not self.is_parquet:
                     _check_names(self.schema.names, batch.column_names)
                 yield _cast(batch.select(wanted.names), wanted)
 
-    def _batches(
-        self, piece: Piece, whole: bool, names: Sequence[str] | None
-    ) -> Iterator[pa.Table]:
-        if self.is_parquet:
-            yield from parquet_batches(piece.path, whole, names, piece.row_groups)
-        else:
-            with open_file(piece.path, self.options, self.keep_blank_rows) as one:
-                yield from one.read(whole)
 
-
-def open_source(
-    source: Readable, options: ReadOptions, keep_blank_rows: bool = False
-) -> AbstractContextManager[Source]:
+def open_source(source: Readable, options: ReadOptions) -> AbstractContextManager[Source]:
     """Open a folder, a pattern, or one file."""
     if pieces := find_pieces(source):
-        return nullcontext(Folder.of(pieces, options, keep_blank_rows).as_source())
-    return open_file(source, options, keep_blank_rows)
+        return nullcontext(Folder.of(pieces, options).as_source())
+    return open_file(source, options)
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 """What a user can say about a file, where the file itself is ambiguous."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from steelyard.checks import as_list, check_whole
 from steelyard.errors import InputError, listing, loosely, match_name
-from steelyard.tables.columns import Field
 from steelyard.tables.kinds import level_text
 
 Names = str | Iterable[str] | None
@@ -34,6 +33,7 @@ class ReadOptions:
     fractions: Names = None
     first_year: int | None = None
     known_words: frozenset[str] = frozenset()  # a row that has one of these is a case
+    keep_cases: bool = False  # see `Request`
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -43,10 +43,6 @@ class ReadOptions:
             check_whole(getattr(self, name), option(name), least=0, also=[None])
         if self.first_year not in (None, *range(1000, 9900)):
             raise InputError(f"{option('first_year')} is a year of four digits, such as 1925.")
-
-    def knowing(self, fields: Iterable[Field]) -> "ReadOptions":
-        """With a model's levels and missing-value codes as the known words."""
-        return replace(self, known_words=frozenset(w for f in fields for w in f.levels + f.missing))
 
     def missing_codes(self, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
         """The texts that stand for a gap in each column."""

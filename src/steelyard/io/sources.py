@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,16 +16,13 @@ import pyarrow as pa
 from steelyard.errors import InputError
 from steelyard.files import PathLike
 from steelyard.io._arff import is_arff, read_arff
-from steelyard.io._decoding import as_utf8
+from steelyard.io._decoding import as_utf8, spool
 from steelyard.io._delimited import DelimitedText
-from steelyard.io._labelled import as_label, read_package, read_stata
-from steelyard.io._layout import Layout, tidy_names
-from steelyard.io._numerals import as_unit
-from steelyard.io._rows import trim_batches
+from steelyard.io._labelled import read_package, read_stata
+from steelyard.io._layout import tidy_names
+from steelyard.io._rows import trim
 from steelyard.io.options import ReadOptions
-from steelyard.tables.attributes import pack_notations, stored_notations
 from steelyard.tables.dataset import check_width
-from steelyard.tables.notation import Notation
 
 Readable = PathLike | IO[Any]
 
@@ -45,9 +42,6 @@ class Source:
     read: Callable[[bool], Iterable[pa.Table]]  # as one batch, or in bounded memory
     separator: str = ""
 
-    def whole(self) -> pa.Table:
-        return pa.concat_tables(self.batches(whole=True))
-
     def batches(self, whole: bool = False) -> Iterator[pa.Table]:
         """One or more batches, none empty. Each call starts from the top."""
         batch = None
@@ -58,20 +52,16 @@ class Source:
 
 
 @contextmanager
-def open_file(
-    source: Readable, options: ReadOptions, keep_blank_rows: bool = False
-) -> Iterator[Source]:
+def open_file(source: Readable, options: ReadOptions) -> Iterator[Source]:
     """Open a path, a file object, or "-" for standard input."""
     with TemporaryDirectory(prefix="steelyard-") as folder:
         path = _as_plain_file(source, Path(folder))
         is_dta = str(getattr(source, "name", source)).lower().endswith((".dta", ".dta.gz"))
-        yield _open_stored(path, options, is_dta) or _open_typed(
-            path, options, Path(folder), keep_blank_rows
-        )
+        yield _open_by_content(path, options, Path(folder), is_dta)
 
 
-def _open_stored(path: Path, options: ReadOptions, is_dta: bool) -> Source | None:
-    """A file that a program wrote, with nothing in it but the table."""
+def _open_by_content(path: Path, options: ReadOptions, folder: Path, is_dta: bool) -> Source:
+    """Only sheets and delimited text may have been laid out by a person, and need trimming."""
     start = _first_bytes(path)
     if is_parquet(path):
         return Source(partial(parquet_batches, path))
@@ -81,42 +71,21 @@ def _open_stored(path: Path, options: ReadOptions, is_dta: bool) -> Source | Non
     elif start.startswith(b"<stata_dta>") or is_dta:
         with _damage_named("Stata"):
             table = read_stata(path)
-    else:
-        return None
-    return Source(lambda whole: [table])
-
-
-def _open_typed(path: Path, options: ReadOptions, folder: Path, keep_blank_rows: bool) -> Source:
-    """A file that a person may have laid out."""
-
-    def trim(batches: Iterable[pa.Table], layout: Layout) -> Iterator[pa.Table]:
-        for batch in trim_batches(batches, options.skip_footer, keep_blank_rows, layout.has_title):
-            yield _with_subheader(batch, layout) if layout.subheader else batch
-
-    if _first_bytes(path).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from steelyard.io._workbooks import read_sheet
 
         with _damage_named("a workbook"):
             sheet, layout = read_sheet(path, options)
-        return Source(lambda whole: trim([sheet], layout))
-    if options.sheet is not None:
+        return Source(lambda whole: trim([sheet], layout, options))
+    elif options.sheet is not None:
         raise InputError("The file is no workbook, so it has no sheets to choose from.")
-    if is_arff(path := as_utf8(path, options.encoding, folder / "decoded")):
+    elif is_arff(path := as_utf8(path, options.encoding, folder / "decoded")):
         with _damage_named("ARFF"):
             table = read_arff(path)
-        return Source(lambda whole: [table])
-    text = DelimitedText(path, options)
-    return Source(lambda whole: trim(text.batches(whole), text.layout), text.separator)
-
-
-def _with_subheader(batch: pa.Table, layout: Layout) -> pa.Table:
-    """The row under the header gives units or, if it has a phrase for each column, labels."""
-    known, cells = dict(stored_notations(batch)), layout.subheader
-    are_labels = all(cells) and len(set(cells)) == len(cells) and not any(map(as_unit, cells))
-    for name, cell in zip(layout.names, cells, strict=False):
-        label = as_label(cell, name) if are_labels and " " in cell else ""
-        known[name] = replace(known.get(name, Notation()), unit=as_unit(cell), label=label)
-    return batch.replace_schema_metadata(pack_notations(known))
+    else:
+        text = DelimitedText(path, options)
+        return Source(lambda whole: trim(text.batches(whole), text.layout, options), text.separator)
+    return Source(lambda whole: [table])
 
 
 def is_parquet(path: Path) -> bool:
@@ -132,34 +101,31 @@ def open_parquet(path: Path) -> Iterator[Any]:
         yield file
 
 
-def parquet_columns(file: Any) -> dict[str, int]:
-    """The position of each column in the file, under its tidied name. An index is no column."""
-    stored = file.schema_arrow.names
-    check_width(len(stored))
-    kept = [n for n, name in enumerate(stored) if not name.startswith("__index_level_")]
-    return dict(zip(tidy_names([stored[position] for position in kept]), kept, strict=True))
-
-
 def parquet_batches(
     path: Path,
     whole: bool,
     names: Sequence[str] | None = None,
     row_groups: Sequence[int] | None = None,
 ) -> Iterator[pa.Table]:
-    """Given `names`, other columns may be left unread."""
+    """Under tidied names. An index is no column. Given `names`, others may be left unread."""
     with open_parquet(path) as file:
-        stored, columns, wanted = file.schema_arrow.names, parquet_columns(file), None
-        n_rows = max(1, _BATCH_CELLS // len(stored))
+        stored = file.schema_arrow.names
+        check_width(len(stored))
+        kept = [n for n, name in enumerate(stored) if not name.startswith("__index_level_")]
+        columns = dict(zip(tidy_names([stored[position] for position in kept]), kept, strict=True))
+        n_rows, wanted = max(1, _BATCH_CELLS // len(stored)), None
         chosen = [name for name in names or () if name in columns]
         if chosen and len(set(stored)) == len(stored):
             wanted = [stored[columns[name]] for name in chosen]
             columns = {name: position for position, name in enumerate(chosen)}
         groups = range(file.num_row_groups) if row_groups is None else row_groups
-        for batch in (
-            [file.read_row_groups(groups, wanted)]
-            if whole
-            else file.iter_batches(n_rows, groups, wanted)
-        ):
+        if not groups:  # older Arrow fails to read none
+            batches = [file.schema_arrow.empty_table().select(wanted or range(len(stored)))]
+        elif whole:
+            batches = [file.read_row_groups(groups, wanted)]
+        else:
+            batches = file.iter_batches(n_rows, groups, wanted)
+        for batch in batches:
             batch.validate(full=True)
             yield pa.table([batch.column(n) for n in columns.values()], names=list(columns))
 
@@ -183,20 +149,13 @@ def _first_bytes(path: Path) -> bytes:
 def _as_plain_file(source: Readable, folder: Path) -> Path:
     """A file that can be read twice: streams and compressed files are copied into `folder`."""
     if hasattr(source, "read") or source == "-":
-        path = _spool(sys.stdin.buffer if source == "-" else source, folder / "stream")
+        path = spool(sys.stdin.buffer if source == "-" else source, folder / "stream")
     elif not (path := Path(source).expanduser()).exists():
         raise InputError(f"There is no file {path}.")
     elif not path.is_file():
         with path.open("rb") as pipe:
-            path = _spool(pipe, folder / "stream")
+            path = spool(pipe, folder / "stream")
     if _first_bytes(path).startswith(b"\x1f\x8b"):
         with _damage_named("gzip"), gzip.open(path) as packed:
-            return _spool(packed, folder / "unpacked")
-    return path
-
-
-def _spool(stream: Any, path: Path) -> Path:
-    with path.open("wb") as copy:
-        while block := stream.read(1 << 20):
-            copy.write(block.encode() if isinstance(block, str) else block)
+            return spool(packed, folder / "unpacked")
     return path

@@ -6,52 +6,33 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steelyard.errors import handle_notices
+from steelyard.errors import collect_notices
 from steelyard.io._arrays import as_text, is_text, try_cast
-from steelyard.io.folders import open_source
-from steelyard.io.options import ReadOptions, match_names
-from steelyard.io.sources import Readable, Source
+from steelyard.io.options import match_names
+from steelyard.io.sources import Source
 from steelyard.io.tidying import Formats, Request, apply_formats, decide_formats, match_fields
 from steelyard.tables.attributes import stored_notations
 from steelyard.tables.columns import Field, Kind
 
+Batch = tuple[pa.Table, pd.DataFrame]
+
 _LONGEST_PLAIN = 10**15
 
 
-def stream_new(
-    source: Readable,
-    options: ReadOptions,
-    fields: Sequence[Field],
-    typed: bool = False,
-    with_outcomes: bool = False,
-) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
-    """Each batch as it was typed, and the columns of it that `fields` name, as they read.
+class NewData:
+    """Gives each batch as it was typed, and the columns of it that are requested, as they read.
 
     With `typed`, the first of the pair has numbers and dates in place of their text, in the
-    model's columns and in any other of numbers that would print just as they were typed. Rows
-    `with_outcomes` are read as for training: in every column, and without the blank ones.
+    model's columns and in any other of numbers that would print just as they were typed.
+    The first batch decides for all, and the decisions pickle.
     """
-    with open_source(source, options.knowing(fields), keep_blank_rows=not with_outcomes) as opened:
-        yield from NewData(opened, options, fields, typed, with_outcomes).read(opened.batches())
 
-
-class NewData:
-    """Reads batches as `stream_new` does. The first decides for all, and the decisions pickle."""
-
-    def __init__(
-        self,
-        opened: Source,
-        options: ReadOptions,
-        fields: Sequence[Field],
-        typed: bool,
-        every_column: bool,
-    ) -> None:
-        self._request = Request(options, fields, only_fields=not every_column)
-        self._separator = opened.separator
-        self._types = _types_to_keep(opened, fields) if typed else {}
+    def __init__(self, opened: Source, request: Request, typed: bool) -> None:
+        self._request, self._separator = request, opened.separator
+        self._types = _types_to_keep(opened, request.fields) if typed else {}
         self._formats: Formats | None = None
 
-    def read(self, batches: Iterable[pa.Table]) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
+    def read(self, batches: Iterable[pa.Table]) -> Iterator[Batch]:
         first_row, ignored = 0, self._request.options.ignore
         for batch in batches:
             self._formats = self._formats or decide_formats(batch, self._request, self._separator)
@@ -64,22 +45,21 @@ class NewData:
 def _types_to_keep(source: Source, fields: Sequence[Field]) -> dict[str, pa.DataType]:
     """A Parquet column has one type, so this takes a pass of its own over the file."""
     types: dict[str, pa.DataType | None] = {}
-    with handle_notices(lambda message: None):
+    with collect_notices():
         for batch in source.batches():
             labelled = {name for name, known in stored_notations(batch).items() if known.labels}
             for name, values in zip(batch.column_names, batch.columns, strict=True):
-                if is_text(values) and values.null_count < len(values) and name not in labelled:
-                    types[name] = _widen(types.get(name, pa.int64()), as_text(values))
+                kind = None if name in labelled else types.get(name, pa.int64())
+                if kind and is_text(values) and values.null_count < len(values):
+                    types[name] = _widen(kind, as_text(values))
     for name, field in match_fields(fields, list(types)).items():
         measured = pa.timestamp("us") if field.kind is Kind.DATE else types[name] or pa.float64()
         types[name] = None if field.kind.has_levels else measured
     return {name: kind for name, kind in types.items() if kind}
 
 
-def _widen(kind: pa.DataType | None, texts: pa.ChunkedArray) -> pa.DataType | None:
+def _widen(kind: pa.DataType, texts: pa.ChunkedArray) -> pa.DataType | None:
     """The type that holds both the earlier batches and this one, or `None` for text."""
-    if kind is None:
-        return None
     for wider in dict.fromkeys([kind, pa.float64()]):
         if (numbers := try_cast(texts, wider)) is not None:
             is_same = pc.and_(pc.equal(numbers.cast(pa.string()), texts), pc.is_finite(numbers))

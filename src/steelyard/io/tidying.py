@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from steelyard.errors import InputError, loosely, match_name
-from steelyard.io._cells import MISSING_MARKERS, Cells, notify_remarks
-from steelyard.io._formats import Conventions, Format, OrText, Survey
+from steelyard.errors import InputError, loosely, match_name, merge_notes, relay
+from steelyard.io._cells import MISSING_MARKERS, Cells
+from steelyard.io._formats import Conventions, Format, Survey
 from steelyard.io._numerals import plain_codes
 from steelyard.io._stacks import FEWEST_COLUMNS, MOST_ROWS, stack_columns
-from steelyard.io._words import LevelFormat, decide_text, listed_text
+from steelyard.io._words import declare_levels
 from steelyard.io.options import ReadOptions, match_names
 from steelyard.tables.attributes import attach_codes, pack_notations, stored_notations
 from steelyard.tables.columns import Field
@@ -36,6 +36,13 @@ class Request:
     target: str | None = None
     only_fields: bool = False
     for_learning: bool = False  # columns besides the `fields` are then read as for training
+    keep_cases: bool = False  # a row stays if it could be a case to score, even a blank one
+
+    @property
+    def file_options(self) -> ReadOptions:
+        """With a model's levels and missing-value codes as the known words."""
+        words = frozenset(word for field in self.fields for word in field.levels + field.missing)
+        return replace(self.options, known_words=words, keep_cases=self.keep_cases)
 
 
 @dataclass(frozen=True)
@@ -44,25 +51,26 @@ class Formats:
 
     columns: Mapping[str, Format]
     missing: Mapping[str, tuple[str, ...]]
+    unneeded: set[str]  # by the model: if a cell does not fit, the column stays text
 
 
 def tidy(batch: pa.Table, request: Request, separator: str = "") -> pd.DataFrame:
     """Decide on a batch and apply the decisions to it, without reading any cell twice."""
-    surveys = _survey(batch, _missing_codes(request, batch), request=request)
-    frame = _apply(surveys, _decide(surveys, request, separator), len(batch))
-    for name in {_find_target(request, batch.column_names)} & set(frame.columns):
-        frame[name] = whole_labels(frame[name])
+    formats, surveys = _decide(batch, request, separator)
+    frame = _apply(surveys, formats, len(batch))
+    target = None if request.target is None else match_name(request.target, batch.column_names)
+    if target in frame:
+        frame[target] = whole_labels(frame[target])
     return frame
 
 
 def decide_formats(batch: pa.Table, request: Request, separator: str = "") -> Formats:
-    missing = _missing_codes(request, batch)
-    return Formats(_decide(_survey(batch, missing, request=request), request, separator), missing)
+    return _decide(batch, request, separator)[0]
 
 
 def apply_formats(batch: pa.Table, formats: Formats, first_row: int = 0) -> pd.DataFrame:
     """A batch as a frame. A cell that does not fit its column's format is an error."""
-    return _apply(_survey(batch, formats.missing, first_row), formats.columns, len(batch))
+    return _apply(_survey(batch, formats.missing, first_row), formats, len(batch))
 
 
 def match_fields(fields: Iterable[Field], names: Sequence[str]) -> dict[str, Field]:
@@ -87,10 +95,6 @@ def _missing_codes(request: Request, batch: pa.Table) -> dict[str, tuple[str, ..
     return codes
 
 
-def _find_target(request: Request, names: Sequence[str]) -> str | None:
-    return None if request.target is None else match_name(request.target, names)
-
-
 def whole_labels(labels: pd.Series) -> pd.Series:
     """A gap must not turn the label 1 into 1.0."""
     if labels.dtype.kind != "f" or not labels.hasnans:
@@ -103,14 +107,14 @@ def _survey(
     batch: pa.Table,
     missing: Mapping[str, tuple[str, ...]],
     first_row: int = 0,
-    request: Request | None = None,
+    named: set[str | None] | None = None,
 ) -> dict[str, Survey]:
-    """Given the `request`, columns about which nothing is known may share a survey."""
+    """Given the columns that a request `named`, the others may share a survey."""
     stored, plain = stored_notations(batch), Notation()
     columns = dict(zip(batch.column_names, batch.columns, strict=True))
     shared: dict[str, Survey] = {}
-    if request and len(columns) >= FEWEST_COLUMNS and len(batch) <= MOST_ROWS:
-        known = _named_columns(request, list(columns)) | {n for n in stored if stored[n] != plain}
+    if named is not None and len(columns) >= FEWEST_COLUMNS and len(batch) <= MOST_ROWS:
+        known = named | {n for n in stored if stored[n] != plain}
         unknown = {n: values for n, values in columns.items() if not (n in known or missing[n])}
         for cells in stack_columns(unknown):
             shared |= dict.fromkeys(cells.names, Survey(cells))
@@ -119,14 +123,6 @@ def _survey(
         or Survey(Cells(name, values, missing.get(name, ()), first_row, stored.get(name, plain)))
         for name, values in columns.items()
     }
-
-
-def _named_columns(request: Request, names: list[str]) -> set[str | None]:
-    options = request.options
-    lists = (options.ignore, options.numbers, options.categories, options.fractions)
-    listed = {name for wanted in lists for name in match_names(wanted, names)}
-    fields = match_fields(request.fields, names)
-    return {*listed, *options.level_orders(names), *fields, _find_target(request, names)}
 
 
 def _each(work: Callable[[Survey], Any], surveys: Mapping[str, Survey]) -> dict[str, Any]:
@@ -138,15 +134,29 @@ def _each(work: Callable[[Survey], Any], surveys: Mapping[str, Survey]) -> dict[
     return {name: by_survey[survey] for name, survey in surveys.items()}
 
 
-def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dict[str, Format]:
-    names, options = list(surveys), request.options
-    ignored = set(match_names(options.ignore, names))
+def _decide(batch: pa.Table, request: Request, separator: str) -> tuple[Formats, dict[str, Survey]]:
+    """The formats, with the surveys that they rest on."""
+    names, options, missing = batch.column_names, request.options, _missing_codes(request, batch)
+    ignored, fields = set(match_names(options.ignore, names)), match_fields(request.fields, names)
+    numbers, fractions = match_names(options.numbers, names), match_names(options.fractions, names)
+    orders = options.level_orders(names)
+    categories = [*match_names(options.categories, names), *orders]
+    target = None if request.target is None else match_name(request.target, names)
+    named = {*ignored, *fields, *numbers, *fractions, *categories, target}
+    surveys = _survey(batch, missing, named=named)
     kept = {name: survey for name, survey in surveys.items() if name not in ignored}
     _each(lambda survey: survey.kind, kept)
     conventions = Conventions(set(kept.values()), options, separator)
-    declared = _declared_formats(surveys, options, conventions)
-    fields = match_fields(request.fields, names)
-    target = _find_target(request, names)
+
+    declared: dict[str, Format] = {}
+    for name in numbers + fractions:
+        if name in categories:
+            raise InputError(f"Column {name!r} cannot be read both as numbers and as levels.")
+        surveys[name].cells.remarks.clear()
+        format = replace(conventions.numbers(surveys[name]), percent="%")
+        declared[name] = replace(format, blank_strays=name in numbers, fractions=name in fractions)
+    for name in categories:
+        declared[name] = declare_levels(surveys[name].cells, orders.get(name))
 
     def decide(survey: Survey) -> Format:
         if (name := survey.cells.name) in fields:
@@ -155,43 +165,25 @@ def _decide(surveys: dict[str, Survey], request: Request, separator: str) -> dic
             return declared[name]
         if name == target:
             return conventions.decide_labels(survey)
-        format = conventions.decide(survey)
-        return OrText(format) if fields and not request.for_learning else format
+        return conventions.decide(survey)
 
-    return _each(decide, {n: s for n, s in kept.items() if n in fields or not request.only_fields})
-
-
-def _declared_formats(
-    surveys: dict[str, Survey], options: ReadOptions, conventions: Conventions
-) -> dict[str, Format]:
-    names = list(surveys)
-    numbers, categories = (match_names(w, names) for w in (options.numbers, options.categories))
-    orders, fractions = options.level_orders(names), match_names(options.fractions, names)
-    formats: dict[str, Format] = {}
-    for name in dict.fromkeys([*numbers, *fractions, *categories, *orders]):
-        cells, levels = surveys[name].cells, orders.get(name, ())
-        cells.remarks.clear()
-        if name not in numbers + fractions:
-            text = listed_text(cells, levels) if levels else decide_text(cells)
-            formats[name] = LevelFormat(text, name in orders, levels)
-        elif name in categories or name in orders:
-            raise InputError(f"Column {name!r} cannot be read both as numbers and as levels.")
-        else:
-            format = conventions.numbers(surveys[name], blank_strays=name in numbers)
-            formats[name] = replace(format, percent="%", fractions=name in fractions)
-    return formats
+    wanted = {n: survey for n, survey in kept.items() if n in fields or not request.only_fields}
+    unneeded = wanted.keys() - named if fields and not request.for_learning else set()
+    return Formats(_each(decide, wanted), missing, unneeded), surveys
 
 
-def _apply(surveys: dict[str, Survey], formats: Mapping[str, Format], n_rows: int) -> pd.DataFrame:
+def _apply(surveys: dict[str, Survey], formats: Formats, n_rows: int) -> pd.DataFrame:
     def apply(survey: Survey) -> dict[str, Any]:
-        cells, values = survey.cells, survey.apply(formats[survey.cells.name])
+        cells = survey.cells
+        values = survey.apply(formats.columns[cells.name], or_text=cells.name in formats.unneeded)
         if cells.notation.fractions and values.dtype.kind not in "iuf":
             cells.note(fractions=False)
         return {name: values[n * n_rows : (n + 1) * n_rows] for n, name in enumerate(cells.names)}
 
-    wanted = {name: surveys[name] for name in formats}
+    wanted = {name: surveys[name] for name in formats.columns}
     columns = {name: arrays[name] for name, arrays in _each(apply, wanted).items()}
-    notify_remarks(note for s in dict.fromkeys(wanted.values()) for note in s.cells.remarks)
+    remarks = (note for s in dict.fromkeys(wanted.values()) for note in s.cells.remarks)
+    relay(merge_notes(remarks, across_columns=True))
     # A copy joins the columns into blocks, without which pandas is slow on a wide frame.
     copy = sum(type(values) is np.ndarray for values in columns.values()) > _MOST_SEPARATE_BLOCKS
     labels = None if columns else pd.Index([], dtype=object)

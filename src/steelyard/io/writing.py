@@ -18,8 +18,7 @@ from steelyard.errors import InputError, notify
 from steelyard.files import PathLike, replacing
 from steelyard.io._arrays import as_text, coarsest, from_frame, holds_any, text_bytes, try_cast
 
-Frame: TypeAlias = pd.DataFrame | pa.Table
-Frames: TypeAlias = Frame | Iterable[Frame]
+Frames: TypeAlias = pd.DataFrame | pa.Table | Iterable[pd.DataFrame | pa.Table]
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet")
 _FORMULA = r"^\s*[=+\-@]"
@@ -47,18 +46,16 @@ def write_table(frames: Frames, path: PathLike | None = None) -> None:
     Without a path, CSV goes to standard output.
     """
     check_format(path)
+    tables = _as_tables(frames)
     if path is None:
-        return _print_csv(_as_tables(frames))
-    suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx":
-        return write_sheets({"Table": frames}, path)
-    with replacing(path) as scratch:
-        if suffix == ".parquet":
-            return _write_parquet(_as_tables(frames), scratch)
-        with scratch.open("wb") as file:
-            separator = "\t" if suffix == ".tsv" else ","
-            file.writelines(_csv_blocks(_as_tables(frames), separator, _guard_formulas))
-    return None
+        _print_csv(tables)
+    elif (suffix := Path(path).suffix.lower()) == ".xlsx":
+        write_sheets({"Table": tables}, path)
+    elif suffix == ".parquet":
+        _write_parquet(tables, path)
+    else:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            file.writelines(_csv_blocks(tables, "\t" if suffix == ".tsv" else ",", _guard_formulas))
 
 
 def write_sheets(sheets: Mapping[str, Frames], path: PathLike) -> None:
@@ -94,11 +91,11 @@ def _as_tables(frames: Frames) -> Iterator[pa.Table]:
         yield from_frame(frame) if isinstance(frame, pd.DataFrame) else frame
 
 
-def _write_parquet(tables: Iterator[pa.Table], path: Path) -> None:
+def _write_parquet(tables: Iterator[pa.Table], path: PathLike) -> None:
     from pyarrow.parquet import ParquetWriter
 
     first = next(tables)
-    with ParquetWriter(path, first.schema) as writer:
+    with replacing(path) as scratch, ParquetWriter(scratch, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(writer.schema))
 

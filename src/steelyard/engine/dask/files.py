@@ -17,9 +17,8 @@ from pyarrow.parquet import ParquetWriter
 from steelyard.engine.dask.sizes import row_group_sizes
 from steelyard.engine.dask.source import task
 from steelyard.errors import InputError, Note, collect_notices, relay, summing_notices
-from steelyard.io import Formats, apply_formats
 from steelyard.io.folders import Folder, Piece, naming
-from steelyard.io.tidying import whole_labels
+from steelyard.io.tidying import Formats, apply_formats, whole_labels
 
 PARTITION_BYTES = 128_000_000
 _PIECES_SAMPLED, _ROWS_SAMPLED, _CELLS_SAMPLED = 16, 100_000, 10_000_000
