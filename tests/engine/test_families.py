@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from steelyard.engine.families import UNIT, Classes, Gaussian, Hazards, Poisson, ProportionalOdds
 from steelyard.knowledge.links import CumulativeLogit, Logit
@@ -128,3 +128,13 @@ def test_reshaping_ends_where_the_shape_has_no_gradient(family):
     gradients = family.shape_terms(scores[:, 0], rows, weights).gradients
     assert gain < 1e-6
     np.testing.assert_allclose(weights @ gradients, 0, atol=2e-3)
+
+
+@pytest.mark.parametrize("family", CLASSES[:2])
+def test_two_classes_have_the_exact_statistics_at_any_odds(family):
+    scores = np.linspace(-60, 60, 2_401)[:, None]
+    rows, event = Observed(np.arange(len(scores), dtype=np.int32) % 2), family.link.event
+    loss, gradients, _ = measure(family, scores, rows, np.ones(len(scores)))
+    happened, odds = rows.y == event, scores[:, 0]
+    np.testing.assert_allclose(gradients[:, 0], happened - special.expit(odds), atol=0.501 / UNIT)
+    assert loss == pytest.approx(np.sum(np.logaddexp(0, odds) - happened * odds), abs=1e-4)

@@ -26,10 +26,14 @@ class ValueWeights:
     weights: np.ndarray
     missing_weight: float
 
-    def __add__(self, other: "ValueWeights") -> "ValueWeights":
-        values, weights = np.r_[self.values, other.values], np.r_[self.weights, other.weights]
-        merged = _count_sorted(values, weights, np.argsort(values, kind="stable"))
-        return ValueWeights(merged[0], merged[1], self.missing_weight + other.missing_weight)
+    @classmethod
+    def join(cls, parts: Sequence["ValueWeights"]) -> "ValueWeights":
+        if len(parts) == 1:
+            return parts[0]
+        values = np.concatenate([part.values for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        values, weights, _ = _count_sorted(values, weights, values.argsort())
+        return cls(values, weights, sum(part.missing_weight for part in parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +71,10 @@ def make_codebooks(
     training: TrainingRows, fixed_cuts: Mapping[str, np.ndarray] | None = None
 ) -> list[Codebook]:
     """A codebook for each column, from the value counts of all rows or, of many, a sample."""
-    counts = training.sample(ROWS_SURVEYED).rows.sum(count_values)
+    by_block = training.sample(ROWS_SURVEYED).rows.collect(count_values)
     return [
-        make_codebook(field, counted, (fixed_cuts or {}).get(field.name))
-        for field, counted in zip(training.fields, counts, strict=True)
+        make_codebook(field, ValueWeights.join(parts), (fixed_cuts or {}).get(field.name))
+        for field, *parts in zip(training.fields, *by_block, strict=True)
     ]
 
 

@@ -19,12 +19,8 @@ from steelyard.rules._terms import COLUMN, TERM, are_graded, count_conditions, s
 class Stage(NamedTuple):
     fit: Fit
     ridge: float  # for the next step
+    size: int = 0  # the conditions in the found rules
     worth: float = 0.0  # the chi-square that the newest conditions each brought
-
-    @property
-    def size(self) -> int:
-        """The conditions in the found rules."""
-        return count_conditions(self.fit.model.found)
 
 
 class Path:
@@ -78,8 +74,8 @@ class Path:
 
         The first rules are added one at a time. Later ones matter less, and share a search.
         """
-        fit, ridge, _ = self.last
-        n_rules, room = len(fit.model.found), most_conditions - self.last.size
+        fit, ridge, size, _ = self.last
+        n_rules, room = len(fit.model.found), most_conditions - size
         count = int(min(1 + n_rules // 3, _tuning.MOST_RULES_A_STEP, most_rules - n_rules))
         extension = None
         if count > 0 and room > 0 and len(self.stages) < 2 * n_rules + 20:
@@ -105,7 +101,7 @@ class Path:
         fit = simplify(
             self.rows, self.problem, start.fit, start.ridge * relaxation, Prices(price, price)
         )
-        self.stages.append(start._replace(fit=fit))
+        self.stages.append(start._replace(fit=fit, size=count_conditions(fit.model.found)))
         return self.last.size < start.size
 
     def _refit(self, fit: Fit, ridge: float, must_step: bool = False) -> tuple[Fit, Penalties]:
@@ -145,7 +141,7 @@ class Path:
                 break
             fit, penalty, worth = smaller, fewer, worth - max(cost, 0)
         ridge = _next_ridge(fit.model, variances, penalty.penalties, ridge)
-        return Stage(fit, ridge, worth)
+        return Stage(fit, ridge, count_conditions(fit.model.found), worth)
 
     def _without(self, fit: Fit, penalty: Penalties, position: int) -> Fit:
         """The model less one found rule, whose weight the others take over as far as they can."""

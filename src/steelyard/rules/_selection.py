@@ -46,14 +46,21 @@ class Entries(NamedTuple):
 def make_entries(
     candidates: np.ndarray, found: np.ndarray, problem: SearchProblem, bonuses: np.ndarray
 ) -> Entries:
-    columns = np.concatenate([candidates, found])[:, :, COLUMN]
-    numbers = (columns + np.int64(1)) * (columns != UNUSED)
-    scrambled = np.add.reduce((numbers * 2_654_435_761 % 2**31) ** 2 % (2**47 - 115), axis=1)
-    own, in_use = scrambled[: len(candidates)], scrambled[len(candidates) :]
-    repeats = (own[:, None] == in_use).any(axis=1)
-    return Entries(
-        candidates, sizes_of(candidates), own, problem.signs(candidates), bonuses, repeats
-    )
+    columns = _scramble_columns(candidates)
+    repeats = np.logical_or.reduce(columns[:, None] == _scramble_columns(found), axis=1)
+    signs = problem.signs(candidates)
+    return Entries(candidates, sizes_of(candidates), columns, signs, bonuses, repeats)
+
+
+@kernel
+def _scramble_columns(candidates: np.ndarray) -> np.ndarray:
+    totals = np.zeros(len(candidates), np.int64)
+    for position in range(len(candidates)):
+        for at in range(candidates.shape[1]):
+            column = candidates[position, at, COLUMN]
+            mixed = (column + 1) * 2_654_435_761 % 2_147_483_648
+            totals[position] += mixed * mixed % 140_737_488_355_213 * (column != UNUSED)
+    return totals
 
 
 def select(

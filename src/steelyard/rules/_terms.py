@@ -59,8 +59,13 @@ def _condition(terms: list[list[int]], book: Codebook, knots: np.ndarray) -> Con
     return Interval(field, lower, float(book.cuts[high - 1]) if high < TOP else None)
 
 
+@kernel
 def sizes_of(candidates: np.ndarray) -> np.ndarray:
-    return np.add.reduce(candidates[:, :, COLUMN] != UNUSED, axis=1)
+    sizes = np.zeros(len(candidates), np.int64)
+    for position in range(len(candidates)):
+        for at in range(candidates.shape[1]):
+            sizes[position] += candidates[position, at, COLUMN] != UNUSED
+    return sizes
 
 
 def are_graded(candidates: np.ndarray) -> np.ndarray:

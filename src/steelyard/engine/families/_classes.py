@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from steelyard.engine.families._family import AS_OBSERVED, UNIT, Family
 from steelyard.kernels import kernel
 from steelyard.knowledge.links import Link, Logit, class_link
 from steelyard.tables.outcomes import Observed
+
+_SURE = 24.0  # log-odds beyond which the other class's chance rounds to 0
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,11 @@ class Classes(Family):
     def of(cls, classes: Iterable[Any]) -> "Classes":
         return cls(class_link(tuple(map(str, classes))))
 
-    @property
+    @cached_property
     def n_scores(self) -> int:
         return len(self.link.scored)
 
-    @property
+    @cached_property
     def _is_redundant(self) -> bool:
         """With a score for every class, adding the same to them all changes nothing."""
         return not isinstance(self.link, Logit)
@@ -70,30 +73,57 @@ class Classes(Family):
         weights: np.ndarray,
         expected: np.ndarray = AS_OBSERVED,
     ) -> float:
-        first = self.link.scored[0]
-        return _fill_classes(statistics, rows.y, weights, expected, first, self.n_scores)
+        if self._is_redundant:
+            return _fill_softmax(statistics, rows.y, weights, expected, self.n_scores)
+        outcomes = expected[:, 0] if len(expected) else 1.0 * (rows.y == self.link.scored[0])
+        return float(np.add.reduce(_fill_logit(statistics.ravel(), outcomes, weights))) / UNIT
 
 
 @kernel
-def _fill_classes(
-    statistics: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    expected: np.ndarray,
-    first: int,
-    n_scores: int,
+def _fill_logit(statistics: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's loss. With `statistics` flat, and no calls of the C library, it vectorises."""
+    losses = np.empty(len(weights))
+    for row in range(len(weights)):
+        score, outcome, weight = statistics[4 * row + 1], outcomes[row], weights[row]
+        small, log_total = _exp_and_log1p(min(abs(score), _SURE))
+        p = (1.0 if score > 0 else small) / (1 + small)
+        squares = (outcome - p) ** 2 + outcome * (1 - outcome)
+        statistics[4 * row] = weight
+        statistics[4 * row + 1] = np.rint(np.rint((outcome - p) * UNIT) * weight)
+        statistics[4 * row + 2] = np.rint(np.rint(p * (1 - p) * UNIT) * weight)
+        statistics[4 * row + 3] = np.rint(np.rint(squares * UNIT) * weight)
+        loss = log_total + max(score, 0.0) - score * outcome
+        losses[row] = np.rint(np.rint(loss * UNIT) * weight)
+    return losses
+
+
+@kernel
+def _exp_and_log1p(x: float) -> tuple[float, float]:
+    """exp(-x) and log(1 + exp(-x)) for x from 0 to `_SURE`, by series, to 1e-9."""
+    power = 1.0
+    for order in range(6, 0, -1):
+        power = 1 - power * x * (1 / (64 * order))
+    for _ in range(6):
+        power *= power
+    ratio, series = power / (2 + power), 0.0
+    for odd in range(17, 0, -2):
+        series = series * (ratio * ratio) + 2 / odd
+    return power, ratio * series
+
+
+@kernel
+def _fill_softmax(
+    statistics: np.ndarray, y: np.ndarray, weights: np.ndarray, expected: np.ndarray, n_scores: int
 ) -> float:
-    """The classes from `first` on have scores. Beside a single one, the other class scores 0."""
     loss = 0.0
     for row in range(len(y)):
-        own, label, weight = statistics[row], y[row] - first, weights[row]
-        top, right = 0.0 if n_scores == 1 else -np.inf, 0.0
+        own, label, weight = statistics[row], y[row], weights[row]
+        top, right, total = -np.inf, 0.0, 0.0
         for k in range(n_scores):
             top = max(top, own[2 * k + 1])
             right += own[2 * k + 1] * (expected[row, k] if len(expected) else k == label)
-        total = 0.0 if n_scores > 1 else 1.0 if top == 0.0 else math.exp(-top)
         for k in range(n_scores):
-            own[2 * k + 1] = 1.0 if own[2 * k + 1] == top else math.exp(own[2 * k + 1] - top)
+            own[2 * k + 1] = math.exp(own[2 * k + 1] - top)
             total += own[2 * k + 1]
         own[0], squares = weight, 0.0
         for k in range(n_scores):
