@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from steelyard import InputError, KexClassifier, KnowledgeBase, RuleClassifier, run_study
 from steelyard.knowledge import Rule, parse_conditions
 from steelyard.report.rules import plot_factor
-from steelyard.report.wording import factor_interval_cells
+from steelyard.report.study_text import factor_interval_cells
 from steelyard.tables import make_table
 
 GRADES = ["low", "fair", "good", "high", "top"]

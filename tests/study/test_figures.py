@@ -12,8 +12,10 @@ from steelyard.engine.rows import add
 from steelyard.knowledge.decisions import make_losses
 from steelyard.report.figures import name_decision
 from steelyard.study import metrics
+from steelyard.study._assessing import assess
+from steelyard.study._replicates import Scores
 from steelyard.study._tally import N_BATCHES, THRESHOLDS, count_thresholds_reached, tally_rows
-from steelyard.study.assessment import RULES, Scores, assess
+from steelyard.study.assessment import RULES
 from steelyard.tables.outcomes import Observed
 
 

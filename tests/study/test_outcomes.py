@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from steelyard import InputError, RuleClassifier, RuleSurvival, run_study
-from steelyard.study import _followed
+from steelyard.study import _follow_up
 from steelyard.study.kaplan_meier import kaplan_meier
 from steelyard.tables.outcomes import Observed
 from tests.outcomes import (
@@ -161,7 +161,7 @@ def test_a_hazard_ratio_that_fades_is_named():
 def test_many_tested_rows_are_stood_for_by_a_sample(monkeypatch):
     new = cases(30_000, 1)
     whole = with_test_rows("time", *new).error
-    monkeypatch.setattr(_followed, "MOST_KEPT", 3_000)
+    monkeypatch.setattr(_follow_up, "MOST_KEPT", 3_000)
     sampled = with_test_rows("time", *new).error
     assert sampled.n_rows == pytest.approx(30_000)
     own, wanted = sampled.of().loc["concordance"], whole.of().loc["concordance"]

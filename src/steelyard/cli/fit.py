@@ -275,7 +275,7 @@ def _run(training: Training, model: Any, test: Any, testing: Testing) -> Any:
 
 
 def _show(study: Any, list_rules: bool) -> None:
-    from steelyard.report.wording import describe
+    from steelyard.report.study_text import describe
 
     show(describe(study, list_rules))
     if (risks := getattr(study.model, "risk_table_", None)) is not None:

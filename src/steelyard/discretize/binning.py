@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard.checks import as_list, check_share
-from steelyard.discretize._evidence import monotone_starts
+from steelyard.discretize._monotone import monotone_starts
 from steelyard.discretize.transformer import Bins, Discretizer
 from steelyard.engine.rounding import roundest
 from steelyard.errors import InputError, match_name, notify

@@ -18,7 +18,7 @@ _NAMES = {
     "_pairs": ["SeparatedPairs"],
     "ranking": ["Rankings", "rank_features"],
     "_relief": ["ReliefF"],
-    "_shurygin": ["StatisticalClusters", "statistical_clusters"],
+    "_statistical_clusters": ["StatisticalClusters", "statistical_clusters"],
     "_stepwise": ["StepwiseSelector"],
     "stopping": ["FeaturesNeeded", "needed_distribution"],
     "_typical": ["TypicalValues", "typical_rows"],

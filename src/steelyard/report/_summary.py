@@ -12,7 +12,7 @@ from steelyard.errors import counted
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.spelling import quote
-from steelyard.report import figures, wording
+from steelyard.report import figures, study_text
 from steelyard.report.rules import name_prediction
 from steelyard.study.results import Study
 from steelyard.tables import Dataset
@@ -46,7 +46,7 @@ def describe_ratio(kb: KnowledgeBase) -> list[str]:
 def findings(study: Study) -> list[str]:
     """Sentences for a reader who will read nothing else."""
     kb = study.knowledge_base
-    sentences = [wording.describe_cases(study), describe_size(kb), _describe_strongest(study)]
+    sentences = [study_text.describe_cases(study), describe_size(kb), _describe_strongest(study)]
     found, what = study.times_found, "rule"
     if kb.is_shown_by_factor:
         found, what = study.times_factors_found, "factor"

@@ -23,7 +23,7 @@ from steelyard.report import (
     evaluation_text,
     figures,
     rules,
-    wording,
+    study_text,
 )
 from steelyard.report._form import form_model
 from steelyard.report._redaction import levels_of_model, levels_of_rows, redacted_notices
@@ -140,7 +140,7 @@ def _environment() -> jinja2.Environment:
         rules=rules,
         summary=_summary,
         tables=_tables,
-        text=evaluation_text,
-        wording=wording,
+        evaluation_text=evaluation_text,
+        study_text=study_text,
     )
     return environment

@@ -10,7 +10,7 @@ from steelyard.engine.concordance import count_pairs_by_row
 from steelyard.knowledge.links import Hazard
 from steelyard.knowledge.remembering import FEWEST_CASES
 from steelyard.study._figures import event_terms
-from steelyard.study._followed import observed_in
+from steelyard.study._follow_up import observed_in
 from steelyard.study._tally import N_BATCHES, ErrorTally, sum_terms, tally_risks
 from steelyard.study.kaplan_meier import at_horizon, kaplan_meier
 from steelyard.study.metrics import share_below

@@ -15,7 +15,7 @@ from steelyard.engine.rows import add
 from steelyard.engine.splitter import batch_numbers, scatter
 from steelyard.knowledge import KnowledgeBase
 from steelyard.study._figures import FIGURES, Predict, Terms, chances_above, usual_amount
-from steelyard.study._followed import Followed
+from steelyard.study._follow_up import Followed
 from steelyard.tables import Dataset
 from steelyard.tables.outcomes import Observed, OutcomeKind
 from steelyard.threads import spans

@@ -5,7 +5,11 @@ import pandas as pd
 
 from steelyard.knowledge import KnowledgeBase
 from steelyard.study._jackknife import divide
-from steelyard.study._tally import THRESHOLDS
+from steelyard.study._tally import THRESHOLDS, ErrorTally
+from steelyard.study.assessment import RULES
+from steelyard.tables.outcomes import OutcomeKind
+
+_ROC_POINTS = 200
 
 
 def _shares(flagged: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -40,3 +44,23 @@ def decision_curve(flagged: dict[str, np.ndarray]) -> pd.DataFrame:
         columns[model] = hits - alarms * odds
     columns |= {"treat all": events - (1 - events) * odds, "treat none": 0 * odds}
     return pd.DataFrame(columns, pd.Index(THRESHOLDS, name="threshold"))
+
+
+def roc_table(tallies: dict[str, ErrorTally], kb: KnowledgeBase) -> pd.DataFrame:
+    """For ordered levels, a class stands for itself and those above it."""
+    is_of_classes = kb.link.outcome is OutcomeKind.CLASSES
+    names = [kb.class_names[k] for k in kb.link.scored] if is_of_classes else kb.class_names[1:]
+    points = [
+        (model, name, *point)
+        for model, found in tallies.items()
+        for name, curve in zip(names, found.curves, strict=True)
+        if (model == RULES or len(names) == 1) and curve.any(axis=1).all()
+        for point in _roc_points(curve).tolist()
+    ]
+    return pd.DataFrame(points, columns=["model", "class", "false_alarms", "hits"])
+
+
+def _roc_points(curve: np.ndarray) -> np.ndarray:
+    shares = np.vstack([[0, 0], curve.T[::-1].cumsum(axis=0) / curve.sum(axis=1)])
+    _, kept = np.unique(np.ceil(shares.mean(axis=1) * _ROC_POINTS), return_index=True)
+    return np.vstack([shares[kept], [1, 1]])

@@ -30,10 +30,12 @@ from steelyard.errors import InputError, collect_notices
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import Hazard
 from steelyard.study import baselines
+from steelyard.study._assessing import assess
 from steelyard.study._figures import Predict, predictions_of
 from steelyard.study._interrupt import Watch
+from steelyard.study._replicates import close_fold, count_cases
 from steelyard.study._tally import tally_block
-from steelyard.study.assessment import RULES, Assessment, assess, close_fold, count_cases
+from steelyard.study.assessment import RULES, Assessment
 from steelyard.tables import Dataset
 from steelyard.threads import count_threads
 

@@ -25,28 +25,23 @@ from steelyard.files import PathLike, check_outputs
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import notify_doubts
 from steelyard.knowledge.links import Hazard
-from steelyard.knowledge.remembering import FEWEST_CASES
+from steelyard.study._assessing import assess
+from steelyard.study._cases import Sums, count_units, hash_copies, hash_groups, sum_cases
 from steelyard.study._drift import Watchlist
 from steelyard.study._figures import predictions_from
+from steelyard.study._replicates import close_fold
+from steelyard.study._subgroups import check_groups, label_rows, reportable
 from steelyard.study._tally import tally_predictions
-from steelyard.study.assessment import RULES, assess, close_fold
+from steelyard.study.assessment import RULES
 from steelyard.study.evaluation import OTHER_MODEL, Evaluation
-from steelyard.tables import Kind
-from steelyard.tables.copies import ROWS_SCREENED
-from steelyard.tables.dataset import Dataset, as_weights, find_copies
-from steelyard.tables.dates import to_days
+from steelyard.tables.dataset import as_weights
 from steelyard.tables.evidence import WEIGHT_KINDS
 from steelyard.tables.frames import as_new_frame, is_dask
 from steelyard.tables.identifiers import may_name_cases
-from steelyard.tables.kinds import decide_kind, factorize
 from steelyard.tables.new_rows import NewRows, find_roles, read_new_rows
 from steelyard.threads import map_threads, spans
 
-MOST_GROUPS = 200
-MISSING_GROUP, SMALL_GROUPS = "(missing)", "(small groups)"
-_ROWS_AT_ONCE, _CELLS_AT_ONCE, _HASHES_KEPT = 131_072, 2_000_000, 4_096
-
-Sums = dict[str, Any]
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 131_072, 2_000_000
 
 
 def evaluate(
@@ -115,21 +110,6 @@ def _survey_partition(evaluator: "Evaluator", first_row: int, *columns: Any) -> 
     return evaluator.survey(first_row, NewRows(*columns))
 
 
-@dataclass(frozen=True)
-class _Distinct:
-    """Counts hashes in constant memory, by the smallest of them. A few thousand count exactly."""
-
-    smallest: np.ndarray
-
-    def __add__(self, other: "_Distinct") -> "_Distinct":
-        return _Distinct(np.union1d(self.smallest, other.smallest)[:_HASHES_KEPT])
-
-    @property
-    def count(self) -> float:
-        size = len(self.smallest)
-        return size if size < _HASHES_KEPT else (size - 1) * 2.0**62 / float(self.smallest[-1])
-
-
 @dataclass(frozen=True, eq=False)
 class Evaluator:
     """It pickles, so that blocks may be surveyed anywhere."""
@@ -165,9 +145,9 @@ class Evaluator:
         with collect_notices() as notices:
             rows = rows.grouped()
             weights = as_weights(rows.sample_weight, len(rows.X), may_be_nothing=True)
-            labels = _label_rows(rows.by) if rows.by is not None else np.zeros(len(weights), int)
+            labels = label_rows(rows.by) if rows.by is not None else np.zeros(len(weights), int)
             codes, names = pd.factorize(labels)
-            _check_groups(len(names))
+            check_groups(len(names))
             sums = {}
             for code, name in enumerate(names):
                 (own,) = np.nonzero((codes == code) & (weights > 0))
@@ -183,10 +163,10 @@ class Evaluator:
             totals.append(other.totals(other.conform(rows.X)))
         if rows.y is not None:
             tested = read_new_rows(rows.roles._replace(X=table, groups=None), kb.header)
-        units = None if rows.groups is None else _hash_groups(rows.groups, positions)
+        units = None if rows.groups is None else hash_groups(rows.groups, positions)
         if units is None and tested is not None and self.weight_kind == "survey":
-            units = _hash_copies(tested, positions)
-        sums = _count_cases(weights, units)
+            units = hash_copies(tested, positions)
+        sums = sum_cases(weights, units)
         sums |= self._watchlist.count(table, weights, totals[0], tested)
         if tested is None or not tested.n_rows:
             return sums
@@ -201,7 +181,7 @@ class Evaluator:
         found = list(map(predictions_from, self.models.values(), (own[kept] for own in totals)))
         tallies = tally_predictions(data, found, kb, 0, fine=True)
         own = {"tallies": tallies, "censored": int(np.sum(data.y == 0))}
-        return sums | {"tested": _count_cases(data.weights, data.units) | own}
+        return sums | {"tested": sum_cases(data.weights, data.units) | own}
 
     def finish(self, surveys: Iterable[Sums], by: str | None = None) -> Evaluation:
         """`by` names the column that parted the rows."""
@@ -209,7 +189,7 @@ class Evaluator:
         for survey in surveys:
             total = add(total, survey)
             total["notices"] = deque(merge_notes(total["notices"]))
-            _check_groups(len(total["groups"]))
+            check_groups(len(total["groups"]))
         if not (groups := total["groups"]):
             raise InputError("The table has no rows, or none with a weight above zero.")
         whole = reduce(add, groups.values())
@@ -220,17 +200,7 @@ class Evaluator:
         evaluation = replace(evaluation, notices=tuple(notices))
         if by is None:
             return evaluation
-        # A value that few rows share could point to a person.
-        small = [groups.pop(name) for name in list(groups) if _is_small(groups[name])]
-        parts = {name: groups[name] for name in sorted(groups, key=_in_natural_order)}
-        if not parts:
-            raise InputError(
-                f"No value of {by!r} is shared by {FEWEST_CASES} cases, so nothing can be repeated "
-                "by it. Group its values first or, if they are dates, write them as dates."
-            )
-        if small and not _is_small(pooled := reduce(add, small)):
-            parts[SMALL_GROUPS] = pooled
-        each = {name: self._evaluate(_without_few_outcomes(sums)) for name, sums in parts.items()}
+        each = {name: self._evaluate(sums) for name, sums in reportable(groups, by).items()}
         return replace(evaluation, by=by, groups=each)
 
     def _evaluate(self, sums: Sums) -> Evaluation:
@@ -248,14 +218,14 @@ class Evaluator:
             n_cases,
             error,
             *self._watchlist.drift(sums, n_cases),
-            self._watchlist.cohorts(sums, _count_units(tested) / tested["rows"] if tested else 0.0),
+            self._watchlist.cohorts(sums, count_units(tested) / tested["rows"] if tested else 0.0),
             self.models.get(OTHER_MODEL),
         )
 
     def _worth(self, sums: Sums) -> tuple[float, float]:
         """The independent cases, and what sampling weights are multiplied by to be as many."""
         scale = 1.0 if self.weight_kind == "frequency" else sums["weight"] / sums["squares"]
-        return min(scale * sums["weight"], _count_units(sums) if "units" in sums else np.inf), scale
+        return min(scale * sums["weight"], count_units(sums) if "units" in sums else np.inf), scale
 
     def _review(self, sums: Sums, evaluation: Evaluation) -> None:
         if n_tested := evaluation.n_tested:
@@ -278,70 +248,3 @@ def _looks_like_training(evaluation: Evaluation) -> bool:
     is_as_many = bool(kb.counts) and abs(kb.link.cases(kb.counts) - n_cases) < 0.5
     changes = (cohorts["training_share"] - cohorts["new_share"]).abs()
     return bool(is_as_many and changes.max(skipna=False) < 0.1 / n_cases)
-
-
-def _count_cases(weights: np.ndarray, units: np.ndarray | None) -> Sums:
-    sums = {"rows": len(weights), "weight": weights.sum(), "squares": np.square(weights).sum()}
-    if units is None:
-        return sums | {"ungrouped": len(weights)}
-    return sums | {"units": _Distinct(np.unique(units)[:_HASHES_KEPT])}
-
-
-def _count_units(sums: Sums) -> float:
-    """Many visits of one patient are still one person."""
-    return sums.get("ungrouped", 0) + (sums["units"].count if "units" in sums else 0)
-
-
-def _is_small(sums: Sums) -> bool:
-    return _count_units(sums) < FEWEST_CASES
-
-
-def _without_few_outcomes(sums: Sums) -> Sums:
-    """However large a group is, the figures of a few cases would give away their outcomes."""
-    if "tested" not in sums or not _is_small(sums["tested"]):
-        return sums
-    return sums | {"tested": None, "outcomes": {}}
-
-
-def _hash_copies(tested: Dataset, positions: np.ndarray) -> np.ndarray | None:
-    """A row and its copies are one group. A large table is spared the search."""
-    if positions[-1] >= ROWS_SCREENED or not tested.n_rows:
-        return None
-    if (found := find_copies(tested, tested)) is None:
-        return None
-    firsts, codes = positions.copy(), np.unique(found, return_index=True)[1]
-    firsts[tested.positions] = positions[tested.positions[codes[found]]]
-    notify("copies", rows=len(found) - len(codes))
-    return _hash_groups(pd.Series(firsts), positions)
-
-
-def _hash_groups(groups: pd.Series, positions: np.ndarray) -> np.ndarray:
-    """The same for a label in any block. A row whose group is blank is a group by itself."""
-    codes, texts = factorize(groups)
-    of_labels = pd.util.hash_array(np.array([*texts, ""], object))[codes]
-    hashes = np.where(codes < 0, pd.util.hash_array(positions), of_labels)
-    return (hashes >> np.uint64(2)).astype(np.int64)
-
-
-def _label_rows(by: pd.Series) -> pd.Categorical:
-    if decide_kind(by) is Kind.DATE:
-        months = np.floor(to_days(by)).astype("datetime64[D]").astype("datetime64[M]")
-        codes, distinct = pd.factorize(months)
-        texts = list(np.datetime_as_string(distinct))
-    else:
-        codes, texts = factorize(by)
-    labels = [text.strip() or MISSING_GROUP for text in texts]
-    merged, names = pd.factorize(np.array([*labels, MISSING_GROUP], object))
-    return pd.Categorical.from_codes(merged[codes], names)
-
-
-def _in_natural_order(name: str) -> tuple[bool, float, str]:
-    is_number = name.removeprefix("-").replace(".", "", 1).isdecimal()
-    return name == MISSING_GROUP, float(name) if is_number else np.inf, name
-
-
-def _check_groups(n_groups: int) -> None:
-    if n_groups > MOST_GROUPS:
-        raise InputError(
-            f"The column to repeat by has over {MOST_GROUPS} values. Group them first."
-        )
