@@ -115,10 +115,8 @@ def _read_large(
         sparing = replace(reading, keep=list(kept_columns(frame)))
         top = set_aside_identifiers(sample.X[: len(tops[0])], sparing, list(frame.columns))
         sample = replace(sample, X=sample.X[top.columns])
-    roles = [
-        None if r is None else r.name
-        for r in (sample.y, sample.weights, sample.groups, sample.exposure)
-    ]
+    columns = sample.y, sample.weights, sample.groups, sample.exposure
+    roles = [None if column is None else column.name for column in columns]
     header = frame[[*sample.X.columns, *filter(None, roles)]][:0]
     formats = decide_formats(cells, request, folder.separator)
     source = with_roles(
@@ -128,16 +126,8 @@ def _read_large(
     keep_columns(source.header, kept_columns(frame))  # Dask drops a frame's marks
     partitions = count_partitions(source)
     classes = pd.Series(partitions.header.classes, name=sample.y.name)
-    return LargeTraining(
-        sample.X,
-        sample.y,
-        sample.weights,
-        sample.groups,
-        sample.exposure,
-        sample.kind,
-        source,
-        (classes, pd.Series(partitions.totals.sum(axis=0))),
-    )
+    totals = classes, pd.Series(partitions.totals.sum(axis=0))
+    return LargeTraining(**vars(sample), source=source, totals=totals)
 
 
 def score_batches(

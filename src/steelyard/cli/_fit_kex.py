@@ -3,12 +3,11 @@
 import shutil
 import sys
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import typer
 
-from steelyard.cli._options import option, parse_setting
+from steelyard.cli._options import flag, parse_setting, setting
 from steelyard.cli._terminal import format_table, say, write
 from steelyard.errors import counted
 
@@ -16,40 +15,24 @@ if TYPE_CHECKING:
     from steelyard.kex.classifier import KexClassifier
 
 
-def _option(metavar: str, help: str) -> Any:
-    return option(metavar, f"KEX: {help}")
+def _setting(metavar: str, help: str) -> Any:
+    return setting(metavar, f"KEX: {help}")
 
 
 @dataclass(frozen=True)
 class KexOptions:
     """Each field is an option. `None` leaves the estimator's default."""
 
-    alpha: Annotated[
-        str | None, _option("LEVEL[,..]", "the test's level, or several to choose from.")
-    ] = None
-    n_features: Annotated[
-        str | None, _option("N[,..]", "how many top-ranked columns to use, or auto.")
-    ] = None
-    ranking: Annotated[
-        str | None, _option("HOW", "chi-square, a method of `rank`, or columns: A,B,C.")
-    ] = None
-    preset: Annotated[str | None, _option("NAME", "full, minimal, strong or no-noise.")] = None
-    max_support: Annotated[float | None, _option("N", "the most rows a rule may cover.")] = None
-    validity: Annotated[
-        str | None, _option("LOW,HIGH", "the share of a rule's rows in its largest class.")
-    ] = None
-    coverage: Annotated[
-        str | None, _option("LOW,HIGH", "the share of that class that a rule covers.")
-    ] = None
-    discretizer: Annotated[
-        str | None, _option("NAME", "chisplit, chimerge, caim, tse, kex or mdlp.")
-    ] = None
-    group_levels: Annotated[
-        bool, typer.Option("--group-levels", help="KEX: join levels that point to one class.")
-    ] = False
-    criterion: Annotated[
-        str | None, _option("NAME", "brier, log_loss, error, bound or error_free_bound.")
-    ] = None
+    alpha: str | None = _setting("LEVEL[,..]", "the test's level, or several to choose from.")
+    n_features: str | None = _setting("N[,..]", "how many top-ranked columns to use, or auto.")
+    ranking: str | None = _setting("HOW", "chi-square, a method of `rank`, or columns: A,B,C.")
+    preset: str | None = _setting("NAME", "full, minimal, strong or no-noise.")
+    max_support: float | None = _setting("N", "the most rows a rule may cover.")
+    validity: str | None = _setting("LOW,HIGH", "the share of a rule's rows in its largest class.")
+    coverage: str | None = _setting("LOW,HIGH", "the share of that class that a rule covers.")
+    discretizer: str | None = _setting("NAME", "chisplit, chimerge, caim, tse, kex or mdlp.")
+    group_levels: bool = flag("--group-levels", "KEX: join levels that point to one class.")
+    criterion: str | None = _setting("NAME", "brier, log_loss, error, bound or error_free_bound.")
 
 
 def make_kex(options: KexOptions, **shared: Any) -> "KexClassifier":

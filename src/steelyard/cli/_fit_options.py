@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-import typer
 
-from steelyard.cli._options import option, parse_setting
+from steelyard.cli._options import flag, parse_setting, setting
 from steelyard.errors import InputError, listing, loosely, notify
 from steelyard.io.options import match_names
 from steelyard.tables.kinds import level_text
@@ -18,39 +17,21 @@ from steelyard.tables.labels import evident_event, factorize_labels
 class RuleOptions:
     """Each field is an option that only the default learner has."""
 
-    n_rules: Annotated[
-        str | None, option("N", "At most so many rules. Default: auto, by folds.")
-    ] = None
-    max_conditions: Annotated[int | None, option("N", "At most so many conditions in all.")] = None
-    false_discovery_rate: Annotated[
-        float | None,
-        option(
-            "SHARE", "Of the factors, those that may be chance. Default: 0.05; 1 asks no evidence."
-        ),
-    ] = None
-    no_graded: Annotated[
-        bool, typer.Option("--no-graded", help="Allow only rules that apply fully or not at all.")
-    ] = False
-    rule: Annotated[
-        list[str] | None,
-        option("TEXT[ => W]", "An expert's rule; W fixes its weight."),
-    ] = None
-    cuts: Annotated[list[str] | None, option("COL=A,B", "The only cut points of a column.")] = None
-    special: Annotated[
-        list[str] | None, option("COL=A,B", "Codes that get their own lines, outside the curve.")
-    ] = None
-    rising: Annotated[
-        list[str] | None, option("COL", "The prediction may only rise with this column.")
-    ] = None
-    falling: Annotated[
-        list[str] | None, option("COL", "The prediction may only fall with this column.")
-    ] = None
-    prefer: Annotated[list[str] | None, option("A,B,C", "Columns to prefer, the best first.")] = (
-        None
+    n_rules: str | None = setting("N", "At most so many rules. Default: auto, by folds.")
+    max_conditions: int | None = setting("N", "At most so many conditions in all.")
+    false_discovery_rate: float | None = setting(
+        "SHARE", "Of the factors, those that may be chance. Default: 0.05; 1 asks no evidence."
     )
-    time_limit: Annotated[float | None, option("SECONDS", "Then keep the best rules so far.")] = (
-        None
+    no_graded: bool = flag("--no-graded", "Allow only rules that apply fully or not at all.")
+    rule: list[str] | None = setting("TEXT[ => W]", "An expert's rule; W fixes its weight.")
+    cuts: list[str] | None = setting("COL=A,B", "The only cut points of a column.")
+    special: list[str] | None = setting(
+        "COL=A,B", "Codes that get their own lines, outside the curve."
     )
+    rising: list[str] | None = setting("COL", "The prediction may only rise with this column.")
+    falling: list[str] | None = setting("COL", "The prediction may only fall with this column.")
+    prefer: list[str] | None = setting("A,B,C", "Columns to prefer, the best first.")
+    time_limit: float | None = setting("SECONDS", "Then keep the best rules so far.")
 
     def parameters(self, columns: Sequence[str]) -> dict[str, Any]:
         """For the default learner. `None` leaves its default."""

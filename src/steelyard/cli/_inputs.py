@@ -9,7 +9,7 @@ import pandas as pd
 import typer
 
 from steelyard.checks import MAX_COUNT
-from steelyard.cli._options import option
+from steelyard.cli._options import setting
 from steelyard.cli._outcome import OutcomeOptions
 from steelyard.errors import InputError, loosely, notify
 from steelyard.io import read_requested
@@ -42,42 +42,26 @@ DataArgument = Annotated[
 class Reading:
     """How to read a file. Each field is an option of every command that takes a `Reading`."""
 
-    ignore: Annotated[list[str] | None, option("COL", "A column to leave out.")] = None
-    keep: Annotated[
-        list[str] | None, option("COL", "A column to use though it looks like an identifier.")
-    ] = None
-    numbers: Annotated[
-        list[str] | None, option("COL", "A column of numbers; its other cells become gaps.")
-    ] = None
-    categories: Annotated[
-        list[str] | None, option("COL", "A column of levels, even if they look like numbers.")
-    ] = None
-    ordered: Annotated[
-        list[str] | None, option("COL[=A,B,C]", "A column of levels, from low to high.")
-    ] = None
-    missing: Annotated[
-        list[str] | None, option("[COL=]CODE", "A code for a gap, such as -999 or age=99.")
-    ] = None
-    fractions: Annotated[
-        list[str] | None, option("COL", "A column of percentages in which a bare 0.85 is 85%.")
-    ] = None
-    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None
-    day_order: Annotated[str | None, option("ORDER", "Of dates: dmy, mdy or ymd.")] = None
-    first_year: Annotated[
-        int | None, option("YEAR", "The earliest that a two-digit year may mean.")
-    ] = None
-    sheet: Annotated[str | None, option("NAME", "A workbook's sheet, or its number.")] = None
-    encoding: Annotated[str | None, option("NAME", "Of a text file, such as cp1250.")] = None
-    separator: Annotated[str | None, option("CHAR", "Between cells, such as ; or tab.")] = None
-    header_row: Annotated[
-        int | None, option("N", "The row of names; 0 for none.", max=MAX_COUNT)
-    ] = None
-    skip_rows: Annotated[
-        int | None, option("N", "Rows to skip under the header.", max=MAX_COUNT)
-    ] = None
-    skip_footer: Annotated[int | None, option("N", "Rows to skip at the end.", max=MAX_COUNT)] = (
-        None
+    ignore: list[str] | None = setting("COL", "A column to leave out.")
+    keep: list[str] | None = setting("COL", "A column to use though it looks like an identifier.")
+    numbers: list[str] | None = setting("COL", "A column of numbers; its other cells become gaps.")
+    categories: list[str] | None = setting(
+        "COL", "A column of levels, even if they look like numbers."
     )
+    ordered: list[str] | None = setting("COL[=A,B,C]", "A column of levels, from low to high.")
+    missing: list[str] | None = setting("[COL=]CODE", "A code for a gap, such as -999 or age=99.")
+    fractions: list[str] | None = setting(
+        "COL", "A column of percentages in which a bare 0.85 is 85%."
+    )
+    decimal: str | None = setting("MARK", "The decimal mark: . or ,")
+    day_order: str | None = setting("ORDER", "Of dates: dmy, mdy or ymd.")
+    first_year: int | None = setting("YEAR", "The earliest that a two-digit year may mean.")
+    sheet: str | None = setting("NAME", "A workbook's sheet, or its number.")
+    encoding: str | None = setting("NAME", "Of a text file, such as cp1250.")
+    separator: str | None = setting("CHAR", "Between cells, such as ; or tab.")
+    header_row: int | None = setting("N", "The row of names; 0 for none.", max=MAX_COUNT)
+    skip_rows: int | None = setting("N", "Rows to skip under the header.", max=MAX_COUNT)
+    skip_footer: int | None = setting("N", "Rows to skip at the end.", max=MAX_COUNT)
 
     @property
     def options(self) -> ReadOptions:
@@ -165,9 +149,8 @@ def read_training(
 
 
 def read_wanted(data: str, reading: Reading, wanted: Wanted) -> Training:
-    return assign_roles(
-        read_requested(data, wanted.request(reading)), reading, wanted, is_whole=True
-    )
+    frame = read_requested(data, wanted.request(reading))
+    return assign_roles(frame, reading, wanted, is_whole=True)
 
 
 def assign_roles(
@@ -189,9 +172,8 @@ def assign_roles(
             notify_set_aside(column.name, groups is None and column is repeated)
         inputs = inputs.drop(columns=[column.name for column in naming])
         row_groups = frame[repeated.name] if groups is None else row_groups
-    return Training(
-        set_aside_identifiers(inputs, reading, names), y, row_weights, row_groups, exposure, kind
-    )
+    inputs = set_aside_identifiers(inputs, reading, names)
+    return Training(inputs, y, row_weights, row_groups, exposure, kind)
 
 
 def _naming_cases(frame: pd.DataFrame, kept: Collection[str]) -> list[Column]:

@@ -3,7 +3,7 @@
 import inspect
 import shlex
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -25,6 +25,17 @@ def option(metavar: str, help: str, **limits: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, **limits)
 
 
+def setting(metavar: str, help: str, default: Any = None, **limits: Any) -> Any:
+    """A field of a group, with its option."""
+    return field(default=default, metadata={"option": option(metavar, help, **limits)})
+
+
+def flag(name: str, help: str) -> Any:
+    """A field of a group that is false unless its option is given."""
+    return field(default=False, metadata={"option": typer.Option(name, help=help)})
+
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
 TargetOption = Annotated[str, typer.Option("--target", "-t", help="The column to predict.")]
 JobsOption = Annotated[int | None, typer.Option("--jobs", help="Threads. Default: all cores.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of folds and samples.")]
@@ -42,10 +53,20 @@ ExposureOption = Annotated[
 WeightKindOption = Annotated[
     WeightKind, typer.Option(help="Sampling weights, or counts of separate cases.")
 ]
+ListRulesOption = Annotated[
+    bool, typer.Option("--list-rules", help="Show the model as IF rules, not by factor.")
+]
 LossOption = Annotated[
     list[str] | None,
     option("[ACTION:]CLASS=N,..", "The cost of missing a class, or an action's losses."),
 ]
+
+
+def check_plots(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        from steelyard.report.style import check_plot_path  # Matplotlib is slow to import
+
+        check_plot_path(path)
 
 
 def parse_numbers(text: str, name: str) -> list[Any]:
@@ -73,9 +94,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [
         option.replace(kind=option.KEYWORD_ONLY)
         for name, p in own.items()
-        for option in (
-            inspect.signature(p.annotation).parameters.values() if name in groups else [p]
-        )
+        for option in (_options_of(groups[name]) if name in groups else [p])
     ]
 
     @wraps(command)
@@ -89,9 +108,12 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return with_groups
 
 
-ListRulesOption = Annotated[
-    bool, typer.Option("--list-rules", help="Show the model as IF rules, not by factor.")
-]
+def _options_of(group: Any) -> list[inspect.Parameter]:
+    own = dict(inspect.signature(group).parameters)
+    for f in fields(group):
+        if "option" in f.metadata:
+            own[f.name] = own[f.name].replace(annotation=Annotated[f.type, f.metadata["option"]])
+    return list(own.values())
 
 
 def command_line(context: Any, name: str, arguments: list[str], files: list[str]) -> str:

@@ -1,7 +1,7 @@
 """The columns that go with a saved model's, when new rows have outcomes."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from steelyard.cli._options import (
     WeightKind,
     WeightKindOption,
     WeightsOption,
-    option,
+    setting,
 )
 from steelyard.errors import InputError
 from steelyard.knowledge import KnowledgeBase
@@ -23,14 +23,12 @@ from steelyard.tables.outcomes import OutcomeKind
 
 @dataclass(frozen=True)
 class OutcomeColumns:
-    target: Annotated[
-        str | None, option("COL", "The outcome, if it is not named as in training.")
-    ] = None
+    target: str | None = setting("COL", "The outcome, if it is not named as in training.")
     time: TimeOption = None
     exposure: ExposureOption = None
     weights: WeightsOption = None
     weight_kind: WeightKindOption = WeightKind.SURVEY
-    groups: Annotated[str | None, option("COL", "Rows that share it count as one case.")] = None
+    groups: str | None = setting("COL", "Rows that share it count as one case.")
 
     def _exposure(self, kb: KnowledgeBase) -> str | None:
         for name, kind in (("time", OutcomeKind.TIME), ("exposure", OutcomeKind.COUNT)):

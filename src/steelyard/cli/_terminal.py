@@ -96,10 +96,8 @@ class Messenger:
             self._next_update = self._next_update or now + _QUIET_SECONDS  # quick work stays quiet
             if now < self._next_update:
                 return
-            line, live = (
-                printable(f"{self._stage} ({now - self._start:.0f} s)"),
-                sys.stderr.isatty(),
-            )
+            line = printable(f"{self._stage} ({now - self._start:.0f} s)")
+            live = sys.stderr.isatty()
             self._next_update = now + (_SECONDS_A_TICK if live else _SECONDS_BETWEEN_LOG_LINES)
             write(sys.stderr, _CLEAR_LINE + line if live else line + "\n")
 

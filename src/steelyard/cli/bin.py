@@ -15,6 +15,7 @@ from steelyard.cli._options import (
     WeightKind,
     WeightKindOption,
     WeightsOption,
+    check_plots,
     option,
     with_option_groups,
 )
@@ -80,10 +81,7 @@ def command(
     reading: Reading,
 ) -> None:
     """Cut each column into intervals that tell the classes apart, and show their class rates."""
-    if plot:
-        from steelyard.report import style
-
-        style.check_plot_path(plot)
+    check_plots(plot)
     check_outputs([output, plot], files_of(data))
     check_format(output)
     settings = {"alpha": alpha, "max_bins": max_bins, "group_levels": group_levels or None}
@@ -122,9 +120,11 @@ def command(
         parts = [_format_rates(shortened(counts, most)) for counts in tables.values()]
     show("\n\n".join(parts))
     if plot:
+        from steelyard.report.style import save_figure
+
         if len(tables) > _MOST_PANELS:
             notify("plot_cut_short", most=_MOST_PANELS)
-        style.save_figure(bins_figure(dict(list(tables.items())[:_MOST_PANELS])), plot)
+        save_figure(bins_figure(dict(list(tables.items())[:_MOST_PANELS])), plot)
 
 
 def _format_rates(counts: pd.DataFrame) -> str:
@@ -137,13 +137,9 @@ def _format_rates(counts: pd.DataFrame) -> str:
 
 def _format_woe(table: pd.DataFrame, most: int | None) -> str:
     def cells(label: str, line: Any, woe: str = "") -> list[str]:
-        counts = (
-            _count(line.rows),
-            f"{line.share:.1%}",
-            _count(line.non_events),
-            _count(line.events),
-        )
-        return [f"  {label}", *counts, f"{line.events / line.rows:.1%}", woe, f"{line.iv:.4f}"]
+        rows, non_events, events = map(_count, (line.rows, line.non_events, line.events))
+        share, rate = f"{line.share:.1%}", f"{line.events / line.rows:.1%}"
+        return [f"  {label}", rows, share, non_events, events, rate, woe, f"{line.iv:.4f}"]
 
     shown = shortened(table, most, sizes=table["rows"])
     lines = [cells(line.Index, line, f"{line.woe:+z.4f}") for line in shown.itertuples()]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli._options import HorizonOption
+from steelyard.cli._options import HorizonOption, ModelArgument
 from steelyard.cli._terminal import printable, say, show
 from steelyard.consult import Consultation, wording
 from steelyard.consult.replies import Control, read_reply, unseen_level
@@ -18,7 +18,7 @@ _ANSWERS = (Control.UNKNOWN, Control.MISSING, Control.OTHER)
 
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelArgument,
     given: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="An answer known in advance. Repeat for more."),

@@ -7,7 +7,13 @@ import typer
 
 from steelyard.cli._fit_options import parse_rule
 from steelyard.cli._inputs import DataArgument, Reading, files_of
-from steelyard.cli._options import HorizonOption, ListRulesOption, option, with_option_groups
+from steelyard.cli._options import (
+    HorizonOption,
+    ListRulesOption,
+    ModelArgument,
+    option,
+    with_option_groups,
+)
 from steelyard.cli._outcome_columns import OutcomeColumns
 from steelyard.cli._terminal import say, show
 from steelyard.files import check_outputs
@@ -18,7 +24,7 @@ from steelyard.knowledge import KnowledgeBase
 
 @with_option_groups
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelArgument,
     data: DataArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the edited model.")],
     remove: Annotated[

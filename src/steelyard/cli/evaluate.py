@@ -11,7 +11,13 @@ import typer
 
 from steelyard.cli._dask import SchedulerOption, score_batches
 from steelyard.cli._inputs import DataArgument, Reading, files_of
-from steelyard.cli._options import HorizonOption, command_line, option, with_option_groups
+from steelyard.cli._options import (
+    HorizonOption,
+    ModelArgument,
+    command_line,
+    option,
+    with_option_groups,
+)
 from steelyard.cli._outcome_columns import OutcomeColumns
 from steelyard.cli._terminal import say, show
 from steelyard.errors import collect_notices, merge_notes, relay
@@ -25,7 +31,7 @@ from steelyard.study.evaluating import Evaluator, Sums
 @with_option_groups
 def command(
     context: typer.Context,
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelArgument,
     data: DataArgument,
     by: Annotated[
         str | None, option("COL", "Repeat for each value or, of dates, each month.")

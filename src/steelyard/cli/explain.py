@@ -1,6 +1,5 @@
 """`steelyard explain`: a model, or its lines that apply to a row, added up by hand."""
 
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import typer
 
 from steelyard.cli._inputs import Reading, read_new
-from steelyard.cli._options import ListRulesOption, with_option_groups
+from steelyard.cli._options import ListRulesOption, ModelArgument, with_option_groups
 from steelyard.cli._terminal import format_table, show
 from steelyard.errors import InputError, notify
 from steelyard.knowledge import KnowledgeBase, printing
@@ -23,7 +22,7 @@ _ROWS_BY_DEFAULT = 10
 
 @with_option_groups
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelArgument,
     data: Annotated[
         str | None,
         typer.Argument(metavar="[DATA]", help="Rows to explain, or - for standard input."),
@@ -71,9 +70,8 @@ def _describe(kb: KnowledgeBase, number: int, case: Table, steps: pd.DataFrame) 
         chances = (f"{quote(kb.class_names[k])} is {format_percent(so_far[-1, k])}" for k in shown)
         told = f"probability of {quote(kb.target)} = {', '.join(chances)}"
     else:
-        told = (
-            f"{quote(kb.target)}: {link.describe(steps[link.score_names].to_numpy().sum(axis=0))}"
-        )
+        totals = steps[link.score_names].to_numpy().sum(axis=0)
+        told = f"{quote(kb.target)}: {link.describe(totals)}"
     if link.outcome.has_levels:
         told += f"; {'decision' if kb.losses else 'prediction'}: {kb.decide(so_far[-1:])[0]}"
     lines = [f"Row {number}: {told}"]

@@ -9,7 +9,7 @@ import typer
 
 from steelyard import export
 from steelyard.cli._inputs import Reading, files_of, read_new
-from steelyard.cli._options import option, with_option_groups
+from steelyard.cli._options import HorizonOption, ModelArgument, option, setting, with_option_groups
 from steelyard.cli._terminal import say, show
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.export.points import MAX_POINTS
@@ -31,35 +31,23 @@ _SUFFIXES = {
 
 @dataclass(frozen=True)
 class Query:
-    table: Annotated[str | None, option("NAME", "SQL: the table. Default: data.")] = None
-    schema: Annotated[str | None, option("NAME", "SQL: the table's schema.")] = None
-    dialect: Annotated[
-        str | None, option("NAME", "SQL: sqlite (default), postgresql or duckdb.")
-    ] = None
-    reasons: Annotated[
-        int | None, option("N", "SQL: add each row's N reasons.", min=0, max=MOST_REASONS)
-    ] = None
+    table: str | None = setting("NAME", "SQL: the table. Default: data.")
+    schema: str | None = setting("NAME", "SQL: the table's schema.")
+    dialect: str | None = setting("NAME", "SQL: sqlite (default), postgresql or duckdb.")
+    reasons: int | None = setting("N", "SQL: add each row's N reasons.", min=0, max=MOST_REASONS)
 
 
 @dataclass(frozen=True)
 class Scaling:
-    pdo: Annotated[
-        float | None, option("N", "Scorecard: points to double the odds. Default: 20.")
-    ] = None
-    base_score: Annotated[
-        float | None, option("N", "Scorecard: the score at the base odds. Default: 600.")
-    ] = None
-    base_odds: Annotated[
-        float | None, option("N", "Scorecard: N to 1 against the event. Default: 50.")
-    ] = None
-    step: Annotated[float | None, option("N", "Scorecard: points from bin to bin of a slope.")] = (
-        None
-    )
+    pdo: float | None = setting("N", "Scorecard: points to double the odds. Default: 20.")
+    base_score: float | None = setting("N", "Scorecard: the score at the base odds. Default: 600.")
+    base_odds: float | None = setting("N", "Scorecard: N to 1 against the event. Default: 50.")
+    step: float | None = setting("N", "Scorecard: points from bin to bin of a slope.")
 
 
 @with_option_groups
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelArgument,
     kind: Annotated[
         str | None,
         typer.Option("--format", "-f", help=f"{', '.join(_SUFFIXES)}. Default: by --output."),
@@ -67,9 +55,7 @@ def command(
     output: Annotated[
         str | None, typer.Option("--output", "-o", help="Default: standard output.")
     ] = None,
-    horizon: Annotated[
-        float | None, option("N", "Of a time to an event: the time by which to give the risk.")
-    ] = None,
+    horizon: HorizonOption = None,
     max_points: Annotated[
         int | None, option("N", "Points: the most for one line.", min=1, max=MAX_POINTS)
     ] = None,

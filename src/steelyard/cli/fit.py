@@ -25,8 +25,9 @@ from steelyard.cli._options import (
     WeightKindOption,
     WeightsOption,
     command_line,
-    option,
+    flag,
     parse_setting,
+    setting,
     with_option_groups,
 )
 from steelyard.cli._outcome import NamedOutcome, OutcomeOptions
@@ -57,21 +58,15 @@ class Learning:
     """Options of both learners."""
 
     method: Annotated[Method, typer.Option(help="The learner.")] = Method.RULES
-    event: Annotated[
-        str | None, option("CLASS", "Of two classes or flags, the one that is the event.")
-    ] = None
-    max_length: Annotated[str | None, option("N", "The most conditions in one rule.")] = None
-    min_support: Annotated[
-        float | None, option("N", "The fewest rows a rule may cover; below 1, a share.")
-    ] = None
-    miss_cost: Annotated[float | None, option("N", "A miss costs so many false alarms.")] = None
+    event: str | None = setting("CLASS", "Of two classes or flags, the one that is the event.")
+    max_length: str | None = setting("N", "The most conditions in one rule.")
+    min_support: float | None = setting("N", "The fewest rows a rule may cover; below 1, a share.")
+    miss_cost: float | None = setting("N", "A miss costs so many false alarms.")
     loss: LossOption = None
     weights: WeightsOption = None
     weight_kind: WeightKindOption = WeightKind.SURVEY
     groups: GroupsOption = None
-    folds: Annotated[
-        int | None, option("N", "Default: 5, or one split of a large table.", min=2)
-    ] = None
+    folds: int | None = setting("N", "Default: 5, or one split of a large table.", min=2)
     seed: SeedOption = 0
     jobs: JobsOption = None
 
@@ -80,23 +75,15 @@ class Learning:
 class Testing:
     """Options of the error estimate."""
 
-    test: Annotated[str | None, option("FILE", "Rows that the search never sees.")] = None
-    hold_back: Annotated[
-        float | None, option("SHARE", "Keep such a share of the rows from the search, as 0.3.")
-    ] = None
-    split_by: Annotated[
-        str | None, option("COL", "Hold back the latest rows by this date. Default: 30%.")
-    ] = None
-    split_at: Annotated[
-        str | None, option("DATE", "With --split-by: the first date held back.")
-    ] = None
-    resamples: Annotated[int, option("N", "Further fits, for the rules' stability.", min=0)] = 0
-    no_estimate: Annotated[
-        bool, typer.Option("--no-estimate", help="Skip the cross-validation of the error.")
-    ] = False
-    no_baselines: Annotated[
-        bool, typer.Option("--no-baselines", help="Skip the models that the rules are set against.")
-    ] = False
+    test: str | None = setting("FILE", "Rows that the search never sees.")
+    hold_back: float | None = setting(
+        "SHARE", "Keep such a share of the rows from the search, as 0.3."
+    )
+    split_by: str | None = setting("COL", "Hold back the latest rows by this date. Default: 30%.")
+    split_at: str | None = setting("DATE", "With --split-by: the first date held back.")
+    resamples: int = setting("N", "Further fits, for the rules' stability.", default=0, min=0)
+    no_estimate: bool = flag("--no-estimate", "Skip the cross-validation of the error.")
+    no_baselines: bool = flag("--no-baselines", "Skip the models that the rules are set against.")
 
 
 @with_option_groups
@@ -134,11 +121,7 @@ def command(
     with training_reader(data, scheduler, learning.jobs, learning.event) as read:
         with collect_notices() as notices:
             training = read(data, reading, wanted)
-            test = (
-                None
-                if testing.test is None
-                else _read_test(testing.test, training, reading, learning)
-            )
+            test = _read_test(testing.test, training, reading, learning)
             model = _make_model(training, learning, rules, kex, outcome_options.horizon)
         relay(notices)
         progress.advance("Learning", 0)
@@ -200,9 +183,8 @@ def _make_model(
         return _fit_kex.make_kex(kex, **shared)
     name, settings = _LEARNERS[kind]
     given = shared | settings | rules.parameters(list(training.X.columns))
-    return getattr(steelyard, name)(
-        **{key: value for key, value in given.items() if value is not None}
-    )
+    learner = getattr(steelyard, name)
+    return learner(**{key: value for key, value in given.items() if value is not None})
 
 
 def _write_predictions(study: Any, training: Training, path: Path) -> None:
@@ -211,38 +193,27 @@ def _write_predictions(study: Any, training: Training, path: Path) -> None:
         notify("no_predictions")
         return
     observed = [] if training.given[1] is None else [training.exposure, training.y]
-    columns = [
-        pd.Series(table.index + 1, table.index, name="row"),
-        *(own[table.index] for own in observed if own is not None),
-    ]
-    names = [*table.columns]
-    front = [
-        own.rename(f"{own.name}_input" if own.name in [*names, "row"] and n else own.name)
-        for n, own in enumerate(columns)
-    ]
+    front = [pd.Series(table.index + 1, table.index, name="row")]
+    for own in (own[table.index] for own in observed if own is not None):
+        front.append(own.rename(f"{own.name}_input") if own.name in [*table, "row"] else own)
     write_table(pd.concat([*front, table], axis=1), path)
     say(f"Wrote {path}.")
 
 
-def _read_test(
-    path: str, training: Training, reading: Reading, learning: Learning
-) -> tuple[Any, ...]:
-    """The test file's columns, in the roles that they have in training."""
+def _read_test(path: str | None, training: Training, reading: Reading, learning: Learning) -> Any:
+    """The test file's columns, if there is one, in the roles that they have in training."""
+    if path is None:
+        return None
     fields = make_table(training.X).fields
     has_amounts = training.kind.has_amounts
     numbers = training.weights, training.exposure, training.y if has_amounts else None
     fields += tuple(Field(str(own.name), Kind.NUMBER) for own in numbers if own is not None)
     # Columns that training left out need not be there.
-    frame = read_new(
-        path, fields, replace(reading, ignore=None), None if has_amounts else str(training.y.name)
-    )
-
+    labels = None if has_amounts else str(training.y.name)
+    frame = read_new(path, fields, replace(reading, ignore=None), labels)
     names, groups = list(frame.columns), training.groups
-    if (
-        groups is not None
-        and not learning.groups
-        and loosely(str(groups.name)) not in map(loosely, names)
-    ):
+    is_absent = groups is not None and loosely(str(groups.name)) not in map(loosely, names)
+    if is_absent and not learning.groups:
         groups = None  # an identifier that nobody asked for is not demanded
 
     def find(role: pd.Series | None) -> pd.Series | None:

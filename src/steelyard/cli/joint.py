@@ -10,7 +10,13 @@ import typer
 
 from steelyard.cli._inputs import DataArgument, Reading, files_of
 from steelyard.cli._joint_apply import apply
-from steelyard.cli._options import JobsOption, SeedOption, parse_numbers, with_option_groups
+from steelyard.cli._options import (
+    JobsOption,
+    SeedOption,
+    check_plots,
+    parse_numbers,
+    with_option_groups,
+)
 from steelyard.cli._terminal import say, show
 from steelyard.errors import InputError, loosely, match_name
 from steelyard.files import PathLike, check_outputs
@@ -169,10 +175,7 @@ def _parse_effect(text: str) -> Any:
 
 def _check_destinations(output: Path | None, plot: Path | None, *inputs: PathLike | None) -> None:
     check_outputs([output, plot], inputs)
-    if plot:
-        from steelyard.report.style import check_plot_path
-
-        check_plot_path(plot)
+    check_plots(plot)
 
 
 def _deliver(result: Split, output: Path | None, plot: Path | None) -> None:

@@ -13,7 +13,7 @@ import typer
 
 from steelyard.cli._dask import SchedulerOption, Scored, score_batches
 from steelyard.cli._inputs import DataArgument, Reading, files_of
-from steelyard.cli._options import HorizonOption, option, with_option_groups
+from steelyard.cli._options import HorizonOption, ModelArgument, option, with_option_groups
 from steelyard.errors import InputError, notify, summing_notices
 from steelyard.files import check_outputs
 from steelyard.io.streaming import Batch
@@ -21,17 +21,16 @@ from steelyard.io.tidying import Request, match_fields
 from steelyard.io.writing import check_format, keeps_types, write_table
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.cautions import columns_judged_missing, find_doubts, notify_doubts
-from steelyard.knowledge.links import Log
+from steelyard.knowledge.links import Log, class_names
 from steelyard.knowledge.reasons import MOST_REASONS, Reasons, reason_names
 from steelyard.progress import advance, announce
 from steelyard.tables import Field, Kind, Table
 from steelyard.tables.conforming import conform_values
-from steelyard.tables.kinds import level_text
 
 
 @with_option_groups
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelArgument,
     data: DataArgument,
     output: Annotated[
         Path | None,
@@ -128,9 +127,7 @@ def _labels(kb: KnowledgeBase, probabilities: np.ndarray) -> pa.Array:
     if {type(choice) for choice in choices} in ({str}, {int}):
         return pa.array(decisions)
     codes, distinct = pd.factorize(decisions)
-    return pa.array(
-        [str(c) if isinstance(c, bool) else level_text(c) for c in distinct.tolist()]
-    ).take(codes)
+    return pa.array(class_names(distinct.tolist())).take(codes)
 
 
 def _make_room(names: list[str], added: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ from steelyard.cli._options import (
     WeightKind,
     WeightKindOption,
     WeightsOption,
+    check_plots,
     with_option_groups,
 )
 from steelyard.cli._terminal import format_table, show
@@ -66,7 +67,7 @@ def command(
     """Rank the columns by what they say about the target, and find those that repeat others."""
     check_outputs([output, plot, dendrogram], files_of(data))
     check_format(output)
-    _check_plots(plot, dendrogram)
+    check_plots(plot, dendrogram)
     if csv and needed is not None:
         raise InputError("--needed prints a second table, so use --output in place of --csv.")
     methods = [name.strip() for names in method or DEFAULT_METHODS for name in names.split(",")]
@@ -96,7 +97,8 @@ def command(
     if needed is not None:
         for name, y in targets.items():
             trial = features.features_needed_by_trial(X, y, needed, **shared)
-            show(f"\nTarget: {name}" * (targets.shape[1] > 1) + _describe_needed(trial))
+            heading = f"\nTarget: {name}" if targets.shape[1] > 1 else ""
+            show(heading + _describe_needed(trial))
 
 
 def _take_targets(training: Training, others: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -117,13 +119,6 @@ def _flat(found: "pd.DataFrame | features.Rankings", top: int | None) -> pd.Data
     joint = found.joint.drop(columns=found.joint.attrs["methods"])
     parts = [part.iloc[:top] for part in (*found.by_target.values(), joint)]
     return pd.concat(parts, keys=[*found.by_target, "(joint)"], names=["target"]).reset_index()
-
-
-def _check_plots(*paths: Path | None) -> None:
-    for path in filter(None, paths):
-        from steelyard.report.style import check_plot_path
-
-        check_plot_path(path)
 
 
 def _draw(ranking: pd.DataFrame, plot: Path | None, dendrogram: Path | None) -> None:
