@@ -235,3 +235,18 @@ def test_the_scorecard_is_reached_from_the_package():
     code = "import steelyard; print(steelyard.export.scorecard.__name__)"
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert ran.stdout == "scorecard\n"
+
+
+@pytest.mark.parametrize(
+    ("added", "cause"),
+    [
+        ("Died", "'died' is the target"),
+        ("months", "'months' is the time or exposure"),
+        ("share", "'share' is the weight"),
+    ],
+)
+def test_a_column_with_another_role_cannot_be_added(cli, fit, save, model, added, cause):
+    fit(cohort(), *FOLLOWED)
+    new, output = save(cohort(1).assign(share=2)), model.with_name("edited.json")
+    outcome = cli("edit", model, new, "--weights", "share", "--add", added, "-o", output)
+    assert (outcome.status, cause in outcome.err, output.exists()) == (2, True, False)
