@@ -9,7 +9,16 @@ import typer
 
 from steelyard import export
 from steelyard.cli._inputs import Reading, files_of, read_new
-from steelyard.cli._options import HorizonOption, ModelArgument, option, setting, with_option_groups
+from steelyard.cli._options import (
+    HorizonOption,
+    ModelArgument,
+    WeightKind,
+    WeightKindOption,
+    WeightsOption,
+    option,
+    setting,
+    with_option_groups,
+)
 from steelyard.cli._terminal import say, show
 from steelyard.errors import InputError, listing, match_name, notify
 from steelyard.export.points import MAX_POINTS
@@ -17,6 +26,7 @@ from steelyard.export.spreadsheet import is_workbook
 from steelyard.files import check_outputs, replacing
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.reasons import MOST_REASONS
+from steelyard.tables import Field, Kind
 
 # Each format with the suffixes of its files. The first format that has a suffix is its default.
 _SUFFIXES = {
@@ -45,6 +55,15 @@ class Scaling:
     step: float | None = setting("N", "Scorecard: points from bin to bin of a slope.")
 
 
+@dataclass(frozen=True)
+class Measuring:
+    data: str | None = setting(
+        "TABLE", "Points, scorecard: rows, with the target, to measure it on."
+    )
+    weights: WeightsOption = None
+    weight_kind: WeightKindOption = WeightKind.SURVEY
+
+
 @with_option_groups
 def command(
     model: ModelArgument,
@@ -59,10 +78,8 @@ def command(
     max_points: Annotated[
         int | None, option("N", "Points: the most for one line.", min=1, max=MAX_POINTS)
     ] = None,
-    data: Annotated[
-        str | None, option("TABLE", "Points, scorecard: rows, with the target, to measure it on.")
-    ] = None,
     *,
+    rows: Measuring,
     query: Query,
     scaling: Scaling,
     reading: Reading,
@@ -72,11 +89,13 @@ def command(
     sql = _given(asdict(query), kind, "sql", "scorecard")
     scale = _given(asdict(scaling), kind, "scorecard")
     _given({"max_points": max_points}, kind, "points")
-    _given({"data": data}, kind, "points", "scorecard")
+    _given({"data": rows.data}, kind, "points", "scorecard")
+    if rows.weights is not None and rows.data is None:
+        raise InputError("--weights needs --data, the table that holds them.")
     is_sql = kind == "sql" or suffix == ".sql" or bool(sql)
-    if is_sql and (data is not None or is_workbook(output)):
+    if is_sql and (rows.data is not None or is_workbook(output)):
         raise InputError("A scorecard in SQL takes no --data, and a workbook no options for SQL.")
-    check_outputs([output], [model, *files_of(data)])
+    check_outputs([output], [model, *files_of(rows.data)])
     kb = KnowledgeBase.load(model)
     kb = kb if horizon is None else kb.at_horizon(horizon)
     if is_sql:
@@ -85,9 +104,9 @@ def command(
     elif kind == "spreadsheet":
         export.write_rules(kb, output)
     elif kind == "points":
-        _write_card(export.points_card(kb, max_points), data, reading, output)
+        _write_card(export.points_card(kb, max_points), rows, reading, output)
     elif kind == "scorecard":
-        _write_card(export.scorecard(kb, **scale), data, reading, output)
+        _write_card(export.scorecard(kb, **scale), rows, reading, output)
     else:
         _write(export.to_pmml(kb) if kind == "pmml" else export.to_python(kb), output)
     if output:
@@ -116,17 +135,19 @@ def _given(options: dict[str, Any], kind: str, *owners: str) -> dict[str, Any]:
 
 def _write_card(
     card: export.PointsCard | export.Scorecard,
-    data: str | None,
+    rows: Measuring,
     reading: Reading,
     output: str | None,
 ) -> None:
-    if data is None:
+    if rows.data is None:
         notify("rounding_not_measured")
     else:
-        kb, exposure = card.original, card.original.header.outcome.exposure
-        frame = read_new(data, kb.fields, reading, kb.target)
-        names = filter(None, (kb.target, exposure))
-        card = card.measured(frame, *(frame[match_name(n, list(frame.columns))] for n in names))
+        kb = card.original
+        numbers = [] if rows.weights is None else [Field(rows.weights, Kind.NUMBER)]
+        frame = read_new(rows.data, [*numbers, *kb.fields], reading, kb.target)
+        names = kb.target, kb.header.outcome.exposure, rows.weights
+        y, exposure, weights = (frame[match_name(n, list(frame))] if n else None for n in names)
+        card = card.measured(frame, y, exposure, weights, rows.weight_kind.value)
     if output and is_workbook(output):
         export.write_card(card, output)
     else:

@@ -10,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from steelyard.checks import check_choice
 from steelyard.consult import Consultation
-from steelyard.export._observed import count_bands, read_outcomes
+from steelyard.export._observed import KnownRows, count_bands, read_outcomes
 from steelyard.export._portable import compares_levels, split_by_share
 from steelyard.export._rounding_cost import RoundingCost, measure_cost
 from steelyard.knowledge import Condition, Gap, Interval, KnowledgeBase, Rule, cautions
 from steelyard.knowledge.links import Hazard, Identity, Log, Softmax
 from steelyard.tables import Table
-from steelyard.tables.outcomes import Observed
+from steelyard.tables.dataset import as_weights
+from steelyard.tables.evidence import WEIGHT_KINDS
 
 EXTREME_LOG_ODDS = 6.9  # beyond a risk of 0.1% or 99.9%, totals share a line
 _MOST_UNKNOWN = 3  # values of one rule for which, all unknown at once, there is a line
@@ -37,15 +39,25 @@ class Card:
     observed: pd.DataFrame | None = None
     start: int = 0
 
-    def measured(self, X: Any, y: Any = None, exposure: Any = None) -> Self:
+    def measured(
+        self,
+        X: Any,
+        y: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
+        weight_kind: str = "survey",
+    ) -> Self:
         """The card with what its rounding costs on these rows and, with `y`, what they show.
 
-        `exposure` is that of a count, or the time of follow-up.
+        `exposure` is that of a count, or the time of follow-up. Weights count as in training.
         """
+        check_choice(weight_kind, "weight_kind", WEIGHT_KINDS)
         kb, table = self.original, self._reviewed(X)
-        known = None if y is None else read_outcomes(kb, y, exposure, table)
-        card = replace(self, cost=measure_cost(kb, self.rounded, table, known), observed=None)
-        return card._counting(*known) if known and kb.link.has_one_score else card
+        weights = as_weights(sample_weight, table.n_rows)
+        known = None if y is None else read_outcomes(kb, y, exposure, table, weights, weight_kind)
+        cost = measure_cost(kb, self.rounded, table.take(weights > 0), weights[weights > 0], known)
+        card = replace(self, cost=cost, observed=None)
+        return card._counting(known) if known and kb.link.has_one_score else card
 
     def _reviewed(self, X: Any) -> Table:
         """With the original's notices, since a card has a line for every missing value."""
@@ -53,10 +65,10 @@ class Card:
         cautions.review(table, cautions.columns_judged_missing(self.original.rules))
         return table
 
-    def _counting(self, table: Table, outcomes: Observed) -> Self:
-        totals, link = self.rounded.totals(table), self.rounded.link
+    def _counting(self, known: KnownRows) -> Self:
+        totals, link = self.rounded.totals(known.table), self.rounded.link
         bands = np.searchsorted(self._bands[1:], self._points(totals[:, 0]), "right")
-        return replace(self, observed=count_bands(link, bands, len(self._bands), outcomes, totals))
+        return replace(self, observed=count_bands(link, bands, len(self._bands), known, totals))
 
     @property
     def _bands(self) -> np.ndarray:

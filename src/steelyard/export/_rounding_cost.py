@@ -1,18 +1,19 @@
 """What rounding a model to points does to its predictions on some rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from steelyard.errors import InputError
+from steelyard.export._observed import KnownRows
 from steelyard.knowledge import KnowledgeBase
 from steelyard.knowledge.links import Hazard, Identity, Log, Logit
 from steelyard.knowledge.spelling import quote
 from steelyard.study import metrics
 from steelyard.tables import Table
-from steelyard.tables.outcomes import Observed
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,11 @@ class RoundingCost:
 
 
 def measure_cost(
-    kb: KnowledgeBase, rounded: KnowledgeBase, table: Table, known: tuple[Table, Observed] | None
+    kb: KnowledgeBase,
+    rounded: KnowledgeBase,
+    table: Table,
+    weights: np.ndarray,
+    known: KnownRows | None,
 ) -> RoundingCost:
     if not table.n_rows:
         raise InputError("There are no rows on which to measure the card.")
@@ -42,24 +47,29 @@ def measure_cost(
     errors, changes = np.abs(np.subtract(*totals)), np.abs(by_card - exact).max(axis=1)
     if isinstance(link, Log):
         changes /= np.maximum(exact[:, 0], 1e-300)
-    n_changed = int((kb.decide(exact) != kb.decide(by_card)).sum()) * link.outcome.has_levels
+    n_changed = (
+        int((kb.decide(exact) != kb.decide(by_card)).sum()) if link.outcome.has_levels else 0
+    )
     measures = None
     if known:
-        measures = pd.DataFrame({name: _measures(model, *known) for name, model in models.items()})
+        measures = pd.DataFrame({name: _measures(model, known) for name, model in models.items()})
+    mean_change = np.average(changes, weights=weights)
+    mean_error = np.average(errors.mean(axis=1), weights=weights)
     return RoundingCost(
-        len(exact), changes.mean(), changes.max(), n_changed, measures, errors.mean(), errors.max()
+        len(exact), mean_change, changes.max(), n_changed, measures, mean_error, errors.max()
     )
 
 
-def _measures(kb: KnowledgeBase, table: Table, seen: Observed) -> dict[str, float]:
-    link, outputs = kb.link, kb.outputs(table)
+def _measures(kb: KnowledgeBase, known: KnownRows) -> dict[str, float]:
+    table, seen, weights = known
+    link, outputs, mean = kb.link, kb.outputs(table), partial(np.average, weights=weights)
     if link.outcome.has_levels:
-        return _class_measures(kb, outputs, seen.y)
+        return _class_measures(kb, outputs, seen.y, weights)
     if isinstance(link, Identity):
         errors = np.abs(outputs[:, 0] - seen.amounts)
         return {
-            "mean absolute error": errors.mean(),
-            "root mean square error": np.sqrt(np.mean(errors**2)),
+            "mean absolute error": mean(errors),
+            "root mean square error": np.sqrt(mean(errors**2)),
         }
     events, expected = seen.amounts, outputs[:, 0] * seen.exposure
     if isinstance(link, Hazard):  # follow-up stops where the model's did
@@ -67,13 +77,14 @@ def _measures(kb: KnowledgeBase, table: Table, seen: Observed) -> dict[str, floa
         hazards = link.hazards(np.minimum(seen.exposure, link.times[-1]))
         expected = np.exp(np.minimum(kb.totals(table)[:, 0], 600)) * hazards
     logs = np.log(np.maximum([events, expected], metrics.LEAST_PROBABILITY))
-    return {"mean deviance": 2 * np.mean(events * (logs[0] - logs[1]) - events + expected)}
+    return {"mean deviance": 2 * mean(events * (logs[0] - logs[1]) - events + expected)}
 
 
-def ranking_measures(kb: KnowledgeBase, table: Table, codes: np.ndarray) -> dict[str, float]:
+def ranking_measures(kb: KnowledgeBase, known: KnownRows) -> dict[str, float]:
     """For two classes, the figures that lenders use."""
+    table, seen, weights = known
     ranks = np.unique(kb.totals(table)[:, 0].round(12), return_inverse=True)[1]
-    events, others = (np.bincount(ranks, codes == k) for k in (kb.event, 1 - kb.event))
+    events, others = (np.bincount(ranks, weights * (seen.y == k)) for k in (kb.event, 1 - kb.event))
     if not (events.any() and others.any()):
         return {}
     gaps = np.cumsum(events / events.sum() - others / others.sum())
@@ -83,22 +94,24 @@ def ranking_measures(kb: KnowledgeBase, table: Table, codes: np.ndarray) -> dict
     }
 
 
-def _class_measures(kb: KnowledgeBase, shares: np.ndarray, codes: np.ndarray) -> dict[str, float]:
+def _class_measures(
+    kb: KnowledgeBase, shares: np.ndarray, codes: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
     # Equal totals must tie, in whatever order their points were added.
     ranked = np.log(np.maximum(shares, 1e-300)).round(12)
-    losses = kb.stakes
+    losses, mean = kb.stakes, partial(np.average, weights=weights)
     chosen = losses.choose(shares)
     if set(losses.actions) == set(kb.classes):
         named = np.array([kb.classes.index(action) for action in losses.actions])
-        of_decision = {"accuracy": (named[chosen] == codes).mean()}
+        of_decision = {"accuracy": mean(named[chosen] == codes)}
     else:  # an action that is no class is neither right nor wrong
         actions = enumerate(map(str, losses.actions))
-        of_decision = {f"share given {quote(a)}": (chosen == at).mean() for at, a in actions}
+        of_decision = {f"share given {quote(a)}": mean(chosen == at) for at, a in actions}
     measures = {
-        "AUC": metrics.auc(codes, ranked),
+        "AUC": metrics.auc(codes, ranked, weights),
         **of_decision,
-        "log loss": metrics.log_loss(codes, shares),
-        "mean loss": metrics.cost(codes, shares, kb.losses) if kb.losses else np.nan,
+        "log loss": metrics.log_loss(codes, shares, weights),
+        "mean loss": metrics.cost(codes, shares, kb.losses, weights) if kb.losses else np.nan,
     }
     return {name: value for name, value in measures.items() if not np.isnan(value)}
 

@@ -36,7 +36,7 @@ def instructions(card: Scorecard) -> list[str]:
             "'Without 1' is for a case whose first condition is not known, and whose others hold."
         )
     if not np.isnan(card.counts).any():
-        whose = "training cases" if card.observed is None else "rows measured"
+        whose = "training cases" if card.observed is None else "cases measured"
         n_cases, n_events = card.counts.sum(), card.counts[card.original.event]
         lines.append(f"Counts are of the {n_cases:,.0f} {whose}, with {n_events:,.0f} events.")
         if card.points()["points"].hasnans:

@@ -13,6 +13,7 @@ from steelyard.errors import InputError
 from steelyard.export._bands import LEAST_RISE, MOST_STEPS
 from steelyard.export._bins import Bin, find_bins
 from steelyard.export._card import EXTREME_LOG_ODDS, Card, if_unknown, scored_rules, with_scores
+from steelyard.export._observed import KnownRows
 from steelyard.export._rounding_cost import ranking_measures
 from steelyard.export.sql.scorecards import scorecard_sql
 from steelyard.knowledge import KnowledgeBase, Rule
@@ -21,9 +22,8 @@ from steelyard.knowledge.links import Logit
 from steelyard.knowledge.rules import conjunction_degree
 from steelyard.knowledge.weight_of_evidence import weigh_bins
 from steelyard.outputs import find_output
-from steelyard.tables import Field, Table
+from steelyard.tables import Field
 from steelyard.tables.frames import is_dask
-from steelyard.tables.outcomes import Observed
 
 _LARGEST_SETTING = 1e6
 _MOST_BINS_OF_A_SLOPE = 100
@@ -128,9 +128,11 @@ class Scorecard(Card):
         filled = np.where(counts.any(axis=1, keepdims=True), counts, np.nan)
         return weigh_bins(filled, np.where(totals.all(), totals, np.nan))
 
-    def _counting(self, table: Table, outcomes: Observed) -> Self:
+    def _counting(self, known: KnownRows) -> Self:
+        table, seen, weights = known
+
         def count(rows: Any) -> np.ndarray:
-            return np.bincount(outcomes.y[rows], minlength=2).astype(float)
+            return np.bincount(seen.y[rows], weights[rows], minlength=2).astype(float)
 
         def recounted(one: Bin, field: Field) -> Bin:
             holds = np.any([c.degree(table[field.name]) for c in one.conditions], axis=0)
@@ -143,11 +145,9 @@ class Scorecard(Card):
         ]
         assert self.cost and self.cost.measures is not None
         models = {"rules": self.original, "card": self.rounded}
-        more = pd.DataFrame(
-            {n: ranking_measures(kb, table, outcomes.y) for n, kb in models.items()}
-        )
+        more = pd.DataFrame({n: ranking_measures(kb, known) for n, kb in models.items()})
         cost = replace(self.cost, measures=pd.concat([more, self.cost.measures]))
-        card = super()._counting(table, outcomes)
+        card = super()._counting(known)
         return replace(card, bins=bins, joint=joint, counts=count(slice(None)), cost=cost)
 
     def __repr__(self) -> str:
