@@ -11,12 +11,18 @@ import numpy as np
 from steelyard.export._bands import roundest
 from steelyard.knowledge import Condition, Gap, Interval, KnowledgeBase, Levels
 from steelyard.knowledge.conditions import COMPARISONS
-from steelyard.knowledge.factors import NOT_KNOWN, Factor, Line, describe_range, own_conditions
+from steelyard.knowledge.factors import (
+    ANY_OTHER,
+    NOT_KNOWN,
+    Factor,
+    Line,
+    describe_range,
+    own_conditions,
+)
 from steelyard.knowledge.spelling import quote
 from steelyard.knowledge.tallies import Edge, Tally
 from steelyard.tables import MISSING, Column, Field, Table
 
-_ANY_OTHER = "any other"
 _BOTTOM, _TOP = (-math.inf, ">="), (math.inf, ">=")
 
 
@@ -57,15 +63,14 @@ def find_bins(kb: KnowledgeBase, factor: Factor, rise: float, most: int) -> list
     else:  # training had only these values, so each gets the range around it
         needed = Tally.of(field, [c for c in own_conditions(kb, field) if isinstance(c, Interval)])
         usual = sorted(points.keys() - set(needed.points) or points)
-        edges = list(
-            pairwise([_BOTTOM, *(_between(field, *v, needed) for v in pairwise(usual)), _TOP])
-        )
+        cuts = (_between(field, *pair, needed) for pair in pairwise(usual))
+        edges = list(pairwise([_BOTTOM, *cuts, _TOP]))
         listed = zip(edges, map(points.pop, usual), strict=True)
         ranges = [(*ends, weight, line.counts, "") for ends, (line, weight) in listed]
     bins = []
     for lower, upper, weight, counts, slope in ranges:
         is_rest = points and (lower, upper) == (_BOTTOM, _TOP)
-        text = _ANY_OTHER if is_rest else describe_range(field, lower, upper)
+        text = ANY_OTHER if is_rest else describe_range(field, lower, upper)
         if conditions := _around(field, lower, upper, sorted(points)):
             bins.append(Bin(text, conditions, weight, counts, slope))
     for value, (line, weight) in points.items():
@@ -95,7 +100,7 @@ def _cut(
         is_within = COMPARISONS[below[1]](at, below[0]) and not COMPARISONS[above[1]](at, above[0])
         weight = float(np.interp(at if is_within else middle, (low, high), ends))
         counts = line.counts * (1 if below is lower else np.nan)
-        yield below, above, weight, counts, line.value * bool(cuts)
+        yield below, above, weight, counts, line.value if cuts else ""
 
 
 def _between(field: Field, low: float, high: float, needed: Tally) -> Edge:
@@ -136,7 +141,7 @@ def _level_bins(kb: KnowledgeBase, factor: Factor, field: Field) -> Iterator[Bin
         groups[len(factor.lines) - 1.5 if number < 0 else number, weight].add(code)
     for (number, weight), own in sorted(groups.items()):
         inside = [level for code, level in enumerate(field.levels) if code in own]
-        conditions: list[Condition] = [Gap(field)] * (MISSING in own)
+        conditions: list[Condition] = [Gap(field)] if MISSING in own else []
         if field.unseen in own:
             outside = tuple(level for code, level in enumerate(field.levels) if code not in own)
             conditions.append(Levels(field, outside, True) if outside else Gap(field, False))
@@ -146,6 +151,6 @@ def _level_bins(kb: KnowledgeBase, factor: Factor, field: Field) -> Iterator[Bin
         if not number % 1:
             line = factor.lines[int(number)]
             names, counts = [line.value], line.counts
-        if field.unseen in own and names not in ([_ANY_OTHER], ["known"], [NOT_KNOWN]):
-            names.append(_ANY_OTHER)
+        if field.unseen in own and names not in ([ANY_OTHER], ["known"], [NOT_KNOWN]):
+            names.append(ANY_OTHER)
         yield Bin(", ".join(names), conditions, weight, counts)

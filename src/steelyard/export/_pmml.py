@@ -47,13 +47,10 @@ def _typed(data_type: str) -> dict[str, str]:
 
 
 def _input(field: Field) -> Element:
-    is_number = field.kind is Kind.NUMBER
-    is_missing = ["", " ", "NaN"] if is_number else ["", " "] if field.kind is Kind.DATE else []
-    values = (
-        element("Value", value=gap, property="missing")
-        for gap in [*is_missing, *field.missing_words]
-    )
-    types = _typed("double" if is_number else "string")
+    blanks = {Kind.NUMBER: ["", " ", "NaN"], Kind.DATE: ["", " "]}.get(field.kind, [])
+    gaps = [*blanks, *field.missing_words]
+    values = (element("Value", value=gap, property="missing") for gap in gaps)
+    types = _typed("double" if field.kind is Kind.NUMBER else "string")
     return element("DataField", *values, name=field.name, **types)
 
 
@@ -163,9 +160,8 @@ class _Document:
             for name, result in zip(self._kb.class_names, link.output_names, strict=True):
                 yield _model_output(self._results[result], "probability", value=name)
         else:
-            yield _model_output(
-                total := self._claim("total"), "predictedValue", isFinalResult="false"
-            )
+            total = self._claim("total")
+            yield _model_output(total, "predictedValue", isFinalResult="false")
             for name, figure in _figures(link, reference(total)).items():
                 yield _output(self._results[name], "double", figure, is_final=True)
         if link.outcome.has_levels:

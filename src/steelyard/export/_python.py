@@ -90,7 +90,7 @@ def to_python(kb: KnowledgeBase) -> str:
         constants="".join(f"{name} = {value!r}\n" for name, value in constants.items()),
         columns="".join(f"    {field.name!r}: {_reader(field)},\n" for field in kb.fields),
         base=base,
-        base_rule=BASE_RULE + ": a weight for each class" * (len(base) > 1),
+        base_rule=f"{BASE_RULE}: a weight for each class" if len(base) > 1 else BASE_RULE,
         rules="".join(map(_statement, kb.rules, weights)),
         functions=functions,
     )
@@ -147,9 +147,9 @@ def _statement(rule: Rule, weights: list[float]) -> str:
     factors = [f"({share} if {_is_unknown(c)} else {_degree(c)})" for c, share in partial]
     if rule.is_graded and whole:
         factors, whole = [_degree(whole[0])], []
-    added = f"_add(scores, {tuple(weights)}{', ' * bool(factors)}{' * '.join(factors)})"
+    degree = f", {' * '.join(factors)}" if factors else ""
     guard = f"if {' and '.join(map(_test, whole))}:\n        " if whole else ""
-    return f"    # {rule}\n    {guard}{added}\n"
+    return f"    # {rule}\n    {guard}_add(scores, {tuple(weights)}{degree})\n"
 
 
 def _is_unknown(condition: Condition) -> str:

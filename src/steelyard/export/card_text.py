@@ -119,16 +119,13 @@ def notes(card: PointsCard) -> list[str]:
         lines.append(f"The decision is {decision_rule(card.rounded)}.")
     if cost is None:
         return lines
-    mean, most = (
-        link.format(change)
-        if isinstance(link, Identity)
-        else f"{100 * change:.1f}{'%' * isinstance(link, Log)}"
-        for change in (cost.mean_change, cost.largest_change)
-    )
+    changes, sign = (cost.mean_change, cost.largest_change), "%" if isinstance(link, Log) else ""
+    is_amount = isinstance(link, Identity)
+    mean, most = (link.format(c) if is_amount else f"{100 * c:.1f}{sign}" for c in changes)
     changed = f", and changed {counted(cost.n_decisions_changed, 'decision')}"
     lines.append(
         f"On {counted(cost.n_rows, 'row')} it moved them by {mean} on average and {most} at most"
-        f"{changed * link.outcome.has_levels}."
+        f"{changed if link.outcome.has_levels else ''}."
     )
     if isinstance(link, Hazard) and card.observed is not None:
         lines.append("Events are those by that time. The observed risk is Kaplan-Meier's.")

@@ -99,11 +99,10 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
     lines = [
         Rule(r.conditions, tuple(w), shares=r.shares) for r, w in zip(crisp, rounded, strict=True)
     ]
+    rise = unit if max_points else max(unit, LEAST_RISE * scale)
+    most = 2 * max_points if max_points else MOST_STEPS
     for curve in curves:
-        steps = (
-            (unit, 2 * max_points) if max_points else (max(unit, LEAST_RISE * scale), MOST_STEPS)
-        )
-        cuts, heights = curve.steps(*steps)
+        cuts, heights = curve.steps(rise, most)
         found = bands(curve.field, cuts, _whole(_as_shown(heights), unit))
         lines += [Rule((band,), height) for band, height in found]
     if kb.counts:  # the base takes up the mean error, so that the mean risk stays where it was

@@ -27,7 +27,7 @@ def title(card: Scorecard) -> str:
 
 
 def instructions(card: Scorecard) -> list[str]:
-    then = ", then each adjustment that holds" * bool(card.joint)
+    then = ", then each adjustment that holds" if card.joint else ""
     lines = [card.scaling, f"Start with {card.start:,} points. Add one bin of each factor{then}."]
     if any(one.is_special for bins in card.bins.values() for one in bins):
         lines.append("A value that has a bin of its own, marked 'exactly', is in no other.")

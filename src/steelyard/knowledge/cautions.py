@@ -10,9 +10,10 @@ from steelyard.knowledge.conditions import Gap
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.rules import Rule
 from steelyard.knowledge.spelling import format_value, quote
-from steelyard.tables import Column, Field, Table
+from steelyard.tables import Field, Table
 
 FEWEST_BLANKS_REFUSED = 20
+_ANY_VALUE = (-np.inf, np.inf)
 
 
 class Doubts(NamedTuple):
@@ -32,16 +33,12 @@ def find_doubts(table: Table, judged_missing: set[str]) -> Iterator[Doubts]:
     """`table` is conformed to a model's fields. Columns with nothing to doubt may be left out."""
     for column in table if table.n_rows else ():
         field, values = column.field, column.values
-        low, high = (0, field.unseen - 1) if field.kind.has_levels else _usual(column)
+        low, high = (0, field.unseen - 1) if field.kind.has_levels else field.usual or _ANY_VALUE
         least, most = (values[0],) * 2 if table.n_rows == 1 else (values.min(), values.max())
         if not (low <= least and most <= high):
             missing = column.is_missing
             unusual = ((values < low) | (values > high)) & ~missing
             yield Doubts(field, unusual, missing & (field.name not in judged_missing))
-
-
-def _usual(column: Column) -> tuple[float, float]:
-    return column.field.usual or (-np.inf, np.inf)
 
 
 def caution_texts(table: Table, judged_missing: set[str]) -> np.ndarray:

@@ -37,7 +37,7 @@ def factor_tables(
     """`stability` has a cell for each factor's name."""
     decimals = decimals_for(kb, factors)
     names = [*printing.weight_names(kb), kb.link.ratio, "cases", kb.link.observed_name]
-    header = [*filter(None, names), *["stability"] * bool(stability)]
+    header = [*filter(None, names), *(["stability"] if stability else [])]
     columns, joint = [], []
     for factor in factors:
         first, *rest = _describe_lines(kb, factor, decimals)
@@ -63,9 +63,8 @@ def decimals_for(kb: RuleModel, factors: Sequence[Factor]) -> int:
 
     def worst(decimals: int) -> float:
         errors = [np.round(own, decimals) - own for own in effects]
-        highest, lowest = (
-            np.sum([end(e, axis=0) for e in errors], axis=0) for end in (np.max, np.min)
-        )
+        highest = np.sum([own.max(axis=0) for own in errors], axis=0)
+        lowest = np.sum([own.min(axis=0) for own in errors], axis=0)
         return max(highest.max(), 0) - min(lowest.min(), 0)
 
     return printing.fewest_decimals(kb.link, worst)
@@ -76,7 +75,7 @@ def title_of(kb: RuleModel, factor: Factor) -> str:
     if factor.field:
         unit = factor.field.notation.unit
         title = quote(title) + (f" ({quote(unit)})" if unit else "")
-    return title + "  [expert]" * any(kb.rules[at].expert for at in factor.positions)
+    return f"{title}  [expert]" if any(kb.rules[at].expert for at in factor.positions) else title
 
 
 def _describe_lines(kb: RuleModel, factor: Factor, decimals: int) -> Iterator[list[str]]:
@@ -91,11 +90,12 @@ def _describe_lines(kb: RuleModel, factor: Factor, decimals: int) -> Iterator[li
 
 def format_counts(link: Link, counts: Any) -> list[str]:
     """The cases and, if the link has a name for it, what was observed among them."""
-    numbers = [link.cases(counts), *[link.observed(counts)] * bool(link.observed_name)]
-    styles = "{:z,.0f}".format, link.format if link.observed_name == "mean" else "{:z,.0f}".format
-    return [
-        "" if np.isnan(n) else style(float(n)) for n, style in zip(numbers, styles, strict=False)
-    ]
+    whole = "{:z,.0f}".format
+    cells: list[tuple[Any, Any]] = [(link.cases(counts), whole)]
+    if link.observed_name:
+        is_mean = link.observed_name == "mean"
+        cells.append((link.observed(counts), link.format if is_mean else whole))
+    return ["" if np.isnan(number) else style(float(number)) for number, style in cells]
 
 
 def _format_weight(weight: float, decimals: int) -> str:

@@ -17,7 +17,7 @@ from steelyard.knowledge.spelling import format_value, quote
 from steelyard.knowledge.tallies import Edge, Tally, place
 from steelyard.tables import MISSING, Column, Field, Kind, Table
 
-NOT_KNOWN, _ANY_OTHER = "not known", "any other"
+NOT_KNOWN, ANY_OTHER = "not known", "any other"
 _LONGEST_LISTING = 45
 
 
@@ -86,10 +86,8 @@ def find_factors(kb: RuleModel) -> list[Factor]:
         sides = ("no", no, totals - counts), ("yes", yes, counts)
         lines = [Line(value, at, at, n, float(kb.link.cases(n))) for value, at, n in sides]
         joint.append(Factor(rule.text, None, [at], lines))
-    return [
-        *(_column_factor(kb, f, own, tallies.get(f.name)) for f, own in singles.items()),
-        *joint,
-    ]
+    columns = [_column_factor(kb, f, own, tallies.get(f.name)) for f, own in singles.items()]
+    return columns + joint
 
 
 def _no_counts(kb: RuleModel) -> np.ndarray:
@@ -156,9 +154,8 @@ def _column_factor(
         if points and not sum(line.cases for line in ranges):
             ranges = []  # the points are all the values that there were
         if ranges or len(points) > 2:  # a special code is never the reference
-            points.sort(
-                key=lambda line: tally.points[line.cells[0] - tally.n_ranges] in needed.points
-            )
+            values = dict(enumerate(tally.points, tally.n_ranges))
+            points.sort(key=lambda line: values[line.cells[0]] in needed.points)
         lines = ranges + points
     blank = Table((Column(field, np.array([MISSING if field.kind.has_levels else np.nan])),), 1)
     unknown = np.array([conjunction_degree(r.conditions, blank, r.shares)[0] for r in rules], float)
@@ -187,13 +184,12 @@ class _Cells:
         for cell, point in enumerate(self.tally.points, self.tally.n_ranges):
             value = place(self.field, point)
             text = quote(point) if isinstance(point, str) else format_value(self.field, point)
-            yield self.line(
-                f'"{text}"' if text == _ANY_OTHER else text, [cell], self.degrees(value)
-            )
+            text = f'"{text}"' if text == ANY_OTHER else text
+            yield self.line(text, [cell], self.degrees(value))
 
     def groups_of_levels(self) -> list[Line]:
         """Levels that the rules treat alike share a line. The largest group is the reference."""
-        other = self.line(_ANY_OTHER, [0], self.degrees(self.field.unseen))
+        other = self.line(ANY_OTHER, [0], self.degrees(self.field.unseen))
         groups: dict[bytes, list[Line]] = {}
         for line in [*self.points(), other]:
             groups.setdefault(line.end.tobytes(), []).append(line)
@@ -235,14 +231,11 @@ class _Cells:
 
 
 def describe_range(field: Field, lower: Edge, upper: Edge) -> str:
-    under, over, more = (
-        ("before", "after", "later") if field.kind is Kind.DATE else ("under", "over", "more")
-    )
+    is_date = field.kind is Kind.DATE
+    under, over, more = ("before", "after", "later") if is_date else ("under", "over", "more")
     low, high = (format_value(field, v) if math.isfinite(v) else "" for v, _ in (lower, upper))
-    start, stop = (
-        f"{over} {low}" if lower[1] == ">" else low,
-        f"{under} {high}" if upper[1] == ">=" else high,
-    )
+    start = f"{over} {low}" if lower[1] == ">" else low
+    stop = f"{under} {high}" if upper[1] == ">=" else high
     if low and high:
         return low if low == high else f"{start} to {stop}"
     if high:

@@ -394,7 +394,7 @@ class Log(_OfAmounts):
 
     @property
     def equation(self) -> str:
-        most = f", but at most {format_number(self.ceiling)}" * (self.ceiling < _NO_CEILING)
+        most = f", but at most {format_number(self.ceiling)}" if self.ceiling < _NO_CEILING else ""
         return f"the mean count{self._per_unit} = exp(total){most}"
 
     @property

@@ -58,12 +58,8 @@ class RuleModel:
 
     def _check_outcome(self) -> None:
         classes, link, kind = self.classes, self.link, self.link.outcome
-        if (
-            not 2 * (not kind.has_amounts)
-            <= len(classes)
-            == len(set(classes))
-            == len(set(self.class_names))
-        ):
+        are_distinct = len(classes) == len(set(classes)) == len(set(self.class_names))
+        if not are_distinct or (len(classes) < 2 and not kind.has_amounts):
             raise InputError("A knowledge base needs two or more distinct classes.")
         named = {OutcomeKind.TIME: 2}.get(kind) or len(getattr(link, "classes", ()))
         if len(classes) != named or (kind is not OutcomeKind.CLASSES and self.event != 1):
@@ -72,7 +68,7 @@ class RuleModel:
             raise InputError("Only classes and ordered levels can have losses.")
         for weights in (self.base, *(rule.weights for rule in self.rules)):
             if len(check_weights(weights, kind is OutcomeKind.NUMBER)) != link.n_weights:
-                each = f" for each of the {len(classes)} classes" * (link.n_weights > 1)
+                each = f" for each of the {len(classes)} classes" if link.n_weights > 1 else ""
                 raise InputError(f"Each rule needs one weight{each}.")
         for rule in self.rules:
             check_counts(rule.counts, len(classes))
@@ -123,7 +119,7 @@ class RuleModel:
             longest=getattr(link, "times", (0.0,))[-1],
             written=recipe.written,
         )
-        classes = label_array(self.classes or range(1 + (link.outcome is OutcomeKind.COUNT)))
+        classes = label_array(self.classes or range(2 if link.outcome is OutcomeKind.COUNT else 1))
         table = Table(tuple(Column(field, none) for field in self.fields), 0)
         return Dataset(
             table,

@@ -78,7 +78,7 @@ def printed_table(kb: RuleModel) -> list[list[str]]:
     for text, row in zip(texts, weights, strict=True):
         cells.append([text, *(format_weight(weight, decimals) for weight in row)])
     if link.ratio:
-        base = link.describe(weights[0]) * (not link.steps)
+        base = "" if link.steps else link.describe(weights[0])
         effects = [link.ratio, base, *map(format_effect, kb.rules, weights[1:, 0])]
         cells = [[*line, effect] for line, effect in zip(cells, effects, strict=True)]
     if not has_shares(kb):
@@ -99,20 +99,13 @@ def step_table(
         return []
     decimals = decimals_needed(link, kb.scores) if decimals is None else decimals
     whose, total = ("base", kb.base[0]) if total is None else ("reference", total)
-    title, noun = (
-        (f"by {quote(link.time)}", "risk")
-        if isinstance(link, Hazard)
-        else (f"{quote(kb.target)} at least", "chance")
-    )
-    lines = (
-        [
-            name,
-            format_weight(add, decimals) if add else "0",
-            format_percent(float(link.chance(total + add))),
-        ]
-        for name, add in link.steps.items()
-    )
-    return [[title, "weight", f"{whose} {noun}"], *lines]
+    lines = [[f"{quote(kb.target)} at least", "weight", f"{whose} chance"]]
+    if isinstance(link, Hazard):
+        lines = [[f"by {quote(link.time)}", "weight", f"{whose} risk"]]
+    for name, add in link.steps.items():
+        weight = format_weight(add, decimals) if add else "0"
+        lines.append([name, weight, format_percent(float(link.chance(total + add)))])
+    return lines
 
 
 def has_shares(kb: RuleModel) -> bool:
@@ -151,11 +144,7 @@ def legend(kb: RuleModel) -> list[str]:
 
 def closing_lines(kb: RuleModel) -> list[str]:
     decision = ["The decision is the action with the least expected loss."] if kb.losses else []
-    labels = [
-        f"{quote(field.name)}: {quote(field.label, frozenset())}"
-        for field in kb.fields
-        if field.label
-    ]
+    labels = [f"{quote(f.name)}: {quote(f.label, frozenset())}" for f in kb.fields if f.label]
     return decision + missing_code_lines(kb) + labels + edit_lines(kb)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from steelyard.errors import InputError
 from steelyard.knowledge.decisions import label_array
-from steelyard.knowledge.factors import NOT_KNOWN
+from steelyard.knowledge.factors import ANY_OTHER, NOT_KNOWN
 from steelyard.knowledge.model import RuleModel
 from steelyard.knowledge.spelling import format_value
 from steelyard.tables import Column, Table
@@ -101,7 +101,7 @@ class Reasons:
 def _spell(column: Column, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each row's position among some texts, or -1 for the last."""
     field, codes = column.field, column.values[rows]
-    texts = [*field.levels, "any other"]
+    texts = [*field.levels, ANY_OTHER]
     if not field.kind.has_levels:
         codes, distinct = pd.factorize(codes)
         texts = [format_value(field, value) for value in distinct.tolist()]

@@ -59,15 +59,11 @@ def remember(kb: KnowledgeBase, extremes: Sequence[Extremes], sample: Dataset) -
             levels = _levels_to_keep(field, named[field.name], shared)
         usual = None if math.isnan(own.low) else _round_outwards(own.low, own.high, field.kind)
         fields[field.name] = replace(field, levels=levels, usual=usual, complete=own.complete)
-    rules = (
-        replace(
-            rule, conditions=tuple(replace(c, field=fields[c.field.name]) for c in rule.conditions)
-        )
-        for rule in kb.rules
-    )
-    tallies = (
-        _without_rare_points(kb, tally, sample.table[tally.column], cases) for tally in kb.tallies
-    )
+    rules = []
+    for rule in kb.rules:
+        conditions = tuple(replace(c, field=fields[c.field.name]) for c in rule.conditions)
+        rules.append(replace(rule, conditions=conditions))
+    tallies = (_without_rare_points(kb, t, sample.table[t.column], cases) for t in kb.tallies)
     kb = replace(kb, rules=tuple(rules), tallies=tuple(tallies))
     if not kb.link.outcome.has_amounts:
         return kb
@@ -120,9 +116,8 @@ def _round_outwards(low: float, high: float, kind: Kind) -> tuple[float, float]:
     if kind is Kind.DATE:
         days = np.floor([low, high]).astype(np.int64).astype("datetime64[D]")
         years = (days.astype("datetime64[Y]") + np.arange(2)).astype("datetime64[D]")
-        first, last = years.clip(np.datetime64("0001-01-01"), np.datetime64("9999-12-31")).view(
-            np.int64
-        )
+        years = years.clip(np.datetime64("0001-01-01"), np.datetime64("9999-12-31"))
+        first, last = years.view(np.int64)
         return float(first), float(last)
     # A step of 1, 2 or 5 times a power of ten, from a tenth to a quarter of the range.
     tenth = max((high - low) or abs(high) or 1.0, 1e-290) / 10

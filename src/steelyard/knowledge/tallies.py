@@ -34,26 +34,22 @@ class Tally:
         """The cells that some conditions need, with no counts yet."""
         cuts: set[Edge] = set()
         knots: set[float] = set()
-        named = set(points)
+        named, has_levels = set(points), field.kind.has_levels
         for condition in conditions:
             if isinstance(condition, Levels):
                 named.update(condition.levels)
             elif isinstance(condition, Graded):
                 low, high = sorted((condition.start, condition.end))
                 # Levels have nothing between them, so each on a slope has a cell of its own.
-                knots.update(
-                    np.arange(low, high).tolist() if field.kind.has_levels else (low, high)
-                )
+                knots.update(np.arange(low, high).tolist() if has_levels else (low, high))
             elif isinstance(condition, Interval) and (point := condition.point) is not None:
                 named.add(point)
             elif isinstance(condition, Interval):
-                cuts.update(
-                    (v, ">=" if sign in (">=", "<") else ">") for sign, v in condition.bounds
-                )
-        if field.kind.has_levels:
-            edges = {
-                (v + (sign == ">"), ">=") for v, sign in cuts | {(knot, ">") for knot in knots}
-            }
+                for sign, value in condition.bounds:
+                    cuts.add((value, ">=" if sign in (">=", "<") else ">"))
+        if has_levels:
+            cuts |= {(knot, ">") for knot in knots}
+            edges = {(value + (sign == ">"), ">=") for value, sign in cuts}
             edges = {edge for edge in edges if edge[0] < len(field.levels)}
         else:  # a slope is the same on both sides of its knot, so a cut there will do
             edges = cuts | {(knot, ">") for knot in knots - {value for value, _ in cuts}}
@@ -112,9 +108,8 @@ class Tally:
             Interval(field, float(point))  # refuses what is not on the column's scale
         if not self.covers(field, ()):
             raise InputError(f"The tally of {self.column!r} is out of order.")
-        if len(self.counts) != self.n_cells or not all(
-            check_counts(c, n_classes) for c in self.counts
-        ):
+        are_filled = all(check_counts(counts, n_classes) for counts in self.counts)
+        if len(self.counts) != self.n_cells or not are_filled:
             raise InputError(f"The tally of {self.column!r} needs counts for each of its cells.")
 
 

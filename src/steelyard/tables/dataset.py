@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steelyard.errors import InputError, listing
+from steelyard.checks import check_choice
+from steelyard.errors import InputError
 from steelyard.tables import copies
 from steelyard.tables.columns import Column, Table
 from steelyard.tables.evidence import (
@@ -154,9 +155,8 @@ class Dataset:
             Column(parts[0].field, np.concatenate([part.values for part in parts]))
             for parts in zip(*(piece.table for piece in pieces), strict=True)
         )
-        arrays: Any = {
-            n: np.concatenate([getattr(p, n) for p in pieces]) for n in pieces[0]._by_row
-        }
+        names = pieces[0]._by_row
+        arrays: Any = {n: np.concatenate([getattr(piece, n) for piece in pieces]) for n in names}
         return replace(pieces[0], table=Table(columns, len(arrays["y"])), **arrays)
 
 
@@ -175,10 +175,7 @@ def make_dataset(
 
     A `Table` has been through this before, so identifiers and copies are not sought in it again.
     """
-    if not (isinstance(weight_kind, str) and weight_kind in WEIGHT_KINDS):
-        raise InputError(
-            f"weight_kind must be one of {listing(WEIGHT_KINDS)}, not {weight_kind!r}."
-        )
+    check_choice(weight_kind, "weight_kind", WEIGHT_KINDS)
     rows = X if isinstance(X, Table) else as_frame(X)
     n_rows, n_columns = (rows.n_rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
     check_shape(n_rows, n_columns)
@@ -202,9 +199,8 @@ def make_dataset(
     check_finite(table)
     for field in table.fields:
         check_levels(field.name, len(field.levels))
-    classes, ranks = outcome.sort(
-        distinct, name := outcome.name(target.labels), target.labels.dtype
-    )
+    name = outcome.name(target.labels)
+    classes, ranks = outcome.sort(distinct, name, target.labels.dtype)
     dataset = Dataset(
         table,
         ranks[codes],
@@ -233,12 +229,9 @@ def _without_identifiers(dataset: Dataset, kept: Collection[str], frame: Any) ->
     names, grouping = find_case_names(dataset, kept, dataset.n_rows)
     if grouping is not None:
         labels = frame.iloc[:, dataset.table.names.index(grouping)]
-        dataset = with_groups(
-            dataset, labels.set_axis(dataset.positions).reindex(range(dataset.n_input_rows))
-        )
-    columns = tuple(
-        column.blanked() if column.name in names else column for column in dataset.table
-    )
+        labels = labels.set_axis(dataset.positions).reindex(range(dataset.n_input_rows))
+        dataset = with_groups(dataset, labels)
+    columns = tuple(c.blanked() if c.name in names else c for c in dataset.table)
     return replace(dataset, table=Table(columns, dataset.n_rows), set_aside=names)
 
 

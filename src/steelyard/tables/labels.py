@@ -99,9 +99,8 @@ def _refuse_measurement(values: np.ndarray, target: str) -> None:
 def looks_measured(distinct: np.ndarray) -> bool:
     whole = bool(np.all(distinct == np.round(distinct)))
     numbered = whole and distinct.min() in (0, 1) and np.ptp(distinct) == len(distinct) - 1
-    return not numbered and len(distinct) > (
-        _MOST_WHOLE_LABELS if whole else _MOST_FRACTIONAL_LABELS
-    )
+    most = _MOST_WHOLE_LABELS if whole else _MOST_FRACTIONAL_LABELS
+    return not numbered and len(distinct) > most
 
 
 def find_class(label: Any, classes: Sequence[Hashable]) -> int:

@@ -81,11 +81,8 @@ def read_new_rows(given: Roles, known: Dataset, inputs: tuple[str, ...] = ()) ->
     table = conform_table(given.X, known.table.fields, inputs)
     check_finite(table)
     n_rows, outcome = table.n_rows, known.outcome
-    if (
-        outcome.exposure is not None
-        and given.exposure is None
-        and outcome.kind is OutcomeKind.COUNT
-    ):
+    needs_exposure = outcome.kind is OutcomeKind.COUNT and outcome.exposure is not None
+    if needs_exposure and given.exposure is None:
         raise InputError(f"The counts need their exposure, {outcome.exposure!r}, as in training.")
     target = outcome.naming(given.exposure).read(given.y, given.exposure, n_rows)
     if outcome.kind.has_amounts:
@@ -94,12 +91,10 @@ def read_new_rows(given: Roles, known: Dataset, inputs: tuple[str, ...] = ()) ->
         y = _find_classes(target.labels, known)
     if n_blank := int(np.sum(y == MISSING)):
         notify("blank_target", rows=n_blank, other=or_exposure(outcome.exposure))
-    if (
-        outcome.kind is OutcomeKind.TIME
-        and outcome.longest
-        and (n_long := int(np.sum(np.asarray(target.exposure) > _FAR_LONGER * outcome.longest)))
-    ):
-        notify("long_follow_up", columns=[outcome.exposure], rows=n_long, most=_FAR_LONGER)
+    if outcome.kind is OutcomeKind.TIME and outcome.longest:
+        is_long = np.asarray(target.exposure) > _FAR_LONGER * outcome.longest
+        if n_long := int(is_long.sum()):
+            notify("long_follow_up", columns=[outcome.exposure], rows=n_long, most=_FAR_LONGER)
     if target.exposure is not None:
         outcome = replace(outcome, longest=float(target.exposure[y != MISSING].max(initial=0)))
     rows = Dataset(

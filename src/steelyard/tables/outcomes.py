@@ -119,7 +119,7 @@ class Outcome:
             return Target(labels.mask(blank) if blank.any() else labels, None, times)
         amounts = _read_numbers(labels, f"The target {self.name(labels)!r}", self.kind)
         known = ~np.isnan(amounts if times is None else amounts + times)
-        edges = self.edges or (0.0,) * (self.kind is OutcomeKind.COUNT)
+        edges = self.edges or ((0.0,) if self.kind is OutcomeKind.COUNT else ())
         bands = np.where(known, np.searchsorted(edges, amounts), np.nan)
         return Target(pd.Series(bands, name=labels.name), amounts, times)
 
@@ -131,9 +131,8 @@ class Outcome:
         what = f"The {'time' if self.kind is OutcomeKind.TIME else 'exposure'} {self.exposure!r}"
         if np.shape(exposure) != (n_rows,):
             raise InputError(f"{what} has shape {np.shape(exposure)}, expected ({n_rows},).")
-        values = _read_numbers(
-            self._as_in_training(as_labels(exposure, n_rows), 1), what, self.kind
-        )
+        series = self._as_in_training(as_labels(exposure, n_rows), 1)
+        values = _read_numbers(series, what, self.kind)
         if self.kind is OutcomeKind.COUNT and (values == 0).any():
             raise InputError(
                 f"{what} is zero in row {np.argmax(values == 0) + 1:,}, where nothing could have "
@@ -144,7 +143,7 @@ class Outcome:
     def banded(self, amounts: np.ndarray) -> "Outcome":
         """With bands for a small table's amounts."""
         edges = np.unique(np.quantile(amounts, _QUARTILES, method="lower"))
-        zero = [0.0] * (self.kind is OutcomeKind.COUNT)
+        zero = [0.0] if self.kind is OutcomeKind.COUNT else []
         return replace(self, edges=tuple(np.union1d(zero, edges).tolist()))
 
     def sort(self, labels: list[Any], target: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -174,7 +173,7 @@ class Outcome:
             return float(totals.sum() - totals.max())
         if self.kind is OutcomeKind.TIME:
             return float(totals[1])
-        return float(totals[self.kind is OutcomeKind.COUNT :].sum())
+        return float(totals[1:].sum() if self.kind is OutcomeKind.COUNT else totals.sum())
 
 
 def _notation_of(series: pd.Series) -> Notation:
@@ -203,7 +202,7 @@ def _read_numbers(series: pd.Series, what: str, kind: OutcomeKind) -> np.ndarray
     elif series.dtype.kind == "c":
         raise InputError(f"Complex data not supported. {what} must hold real numbers.")
     elif series.dtype.kind == "M":
-        advice = " Give the time since each case's start." * (kind is OutcomeKind.TIME)
+        advice = " Give the time since each case's start." if kind is OutcomeKind.TIME else ""
         raise InputError(f"{what} must hold numbers, not dates.{advice}")
     elif series.dtype.kind not in "biuf":
         codes, texts = factorize_labels(series)
@@ -269,11 +268,8 @@ def _sort_statuses(labels: list[Any], target: str, event: Any) -> tuple[np.ndarr
         )
     happened = labels[at]
     opposites = {yes: no for no, yes in reversed(EVIDENT_PAIRS)}
-    other = (
-        opposites.get(forms[at], "censored")
-        if isinstance(happened, str)
-        else type(happened)(not happened)
-    )
+    is_text = isinstance(happened, str)
+    other = opposites.get(forms[at], "censored") if is_text else type(happened)(not happened)
     classes = [labels[1 - at] if len(labels) == 2 else other, happened]
     ranks = np.arange(len(labels)) == at
-    return np.array(classes, object if isinstance(happened, str) else None), ranks.astype(np.int32)
+    return np.array(classes, object if is_text else None), ranks.astype(np.int32)

@@ -41,18 +41,14 @@ class Roles(NamedTuple):
         if isinstance(y, list) and y and isinstance(y[0], tuple | list):
             y = pd.DataFrame(y)
         is_records = bool(getattr(getattr(y, "dtype", None), "names", None))
-        if self.exposure is not None or not (
-            is_records or (getattr(y, "ndim", 1) == 2 and y.shape[1] > 1)
-        ):
+        has_columns = is_records or (getattr(y, "ndim", 1) == 2 and y.shape[1] > 1)
+        if self.exposure is not None or not has_columns:
             return self
         y = pd.DataFrame(y) if is_records or not hasattr(y, "columns") else y
         names = list(y.columns)
-        flags = [n for n in names if loosely(str(n)) == "event"] or [
-            n for n in names if y[n].dtype.kind == "b"
-        ]
-        times = [n for n in names if loosely(str(n)) == "time"] or [
-            n for n in names if n not in flags
-        ]
+        flags, times = ([n for n in names if loosely(str(n)) == word] for word in ("event", "time"))
+        flags = flags or [name for name in names if y[name].dtype.kind == "b"]
+        times = times or [name for name in names if name not in flags]
         flags = flags or [name for name in names if name not in times]
         if len(flags) != 1 or len(times) != 1 or flags == times:
             raise InputError(

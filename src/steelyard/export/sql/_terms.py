@@ -18,7 +18,7 @@ _LEAST_WEIGHT = 1e-100  # PostgreSQL raises an error where a product underflows
 
 def weighted_sum(start: float, note: str, rules: Iterable[tuple[Rule, float]], sql: Dialect) -> str:
     """A line for each rule, with its printed form as a comment."""
-    terms = [sql.number(start) + f"  -- {note}\n    " * bool(start)]
+    terms = [f"{sql.number(start)}  -- {note}\n    " if start else sql.number(start)]
     terms += [
         f"{_term(rule, weight, sql)}  -- {rule}\n    "
         for rule, weight in rules
