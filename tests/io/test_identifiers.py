@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from steelyard import InputError
-from steelyard.tables import dataset
+from steelyard.tables import dataset, make_dataset
 from steelyard.tables.identifiers import identifier_reason, possible_identifiers
 from steelyard.tables.kinds import make_column
 
@@ -45,7 +45,7 @@ def test_the_quick_test_spares_data_and_misses_no_identifier(cells, is_identifie
 def test_too_many_levels_are_refused_by_every_learner(monkeypatch):
     monkeypatch.setattr(dataset, "MAX_LEVELS", 2)
     with pytest.raises(InputError, match="'x' has 3 levels"):
-        dataset.make_dataset(pd.DataFrame({"x": list("abc")}), [0, 1, 0])
+        make_dataset(pd.DataFrame({"x": list("abc")}), [0, 1, 0])
 
 
 def test_row_numbers_names_and_free_text():

@@ -8,8 +8,9 @@ import pandas as pd
 
 from steelyard.errors import notify
 from steelyard.tables.copies import ROWS_SCREENED
-from steelyard.tables.dataset import Dataset, find_copies
+from steelyard.tables.dataset import Dataset
 from steelyard.tables.kinds import factorize
+from steelyard.tables.training import find_copies
 
 _HASHES_KEPT = 4_096
 

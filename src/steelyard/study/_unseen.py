@@ -14,11 +14,12 @@ from steelyard.engine.training import TrainingRows, rows_in_memory
 from steelyard.errors import InputError, notify
 from steelyard.knowledge.spelling import format_value, parse_value, quote
 from steelyard.tables import Dataset, Kind, Table, copies
-from steelyard.tables.dataset import with_groups, without_copies
+from steelyard.tables.dataset import with_groups
 from steelyard.tables.frames import as_frame, is_dask
 from steelyard.tables.kinds import factorize, make_column
 from steelyard.tables.new_rows import read_new_rows
 from steelyard.tables.roles import Roles
+from steelyard.tables.training import without_copies
 
 _SHARE_OF_LATER_ROWS = 0.3
 _EXCESS_OF_COPIES, _DEVIATIONS = 0.1, 3.5

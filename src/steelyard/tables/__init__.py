@@ -2,9 +2,10 @@
 
 from steelyard.tables.columns import MISSING, Column, Field, Kind, Table
 from steelyard.tables.conforming import conform_table
-from steelyard.tables.dataset import Dataset, make_dataset
+from steelyard.tables.dataset import Dataset
 from steelyard.tables.kinds import make_table
 from steelyard.tables.notation import Notation
+from steelyard.tables.training import make_dataset
 
 __all__ = [
     "MISSING",

@@ -11,9 +11,9 @@ from steelyard.engine.dask.counts import PartitionCounts, classes_of, count_part
 from steelyard.engine.dask.source import Part
 from steelyard.errors import collect_notices
 from steelyard.tables import Dataset, Field, conform_table, copies
-from steelyard.tables.dataset import find_case_names
 from steelyard.tables.evidence import could_be_counts, merge_copies, notify_counts
 from steelyard.tables.identifiers import kept_columns
+from steelyard.tables.training import find_case_names
 
 
 def screen(counted: PartitionCounts, sample: Dataset) -> PartitionCounts | None:
