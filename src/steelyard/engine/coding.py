@@ -1,7 +1,7 @@
 """Columns as small integers. Code 0 is a gap; codes from 1 are ranges of values, or levels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -113,12 +113,14 @@ def make_codebook(field: Field, counts: ValueWeights, cuts: np.ndarray | None = 
         return Codebook(field, values, weights, counts.missing_weight, none, none)
     if not len(values):
         values, weights = np.zeros(1), np.zeros(1)
-    book = Codebook(field, values, weights, counts.missing_weight, none, none)
+    counts = ValueWeights(values, weights, counts.missing_weight)
     if cuts is not None:
-        return _regroup(book, cuts, np.ones(len(cuts)))
-    marks = values if len(values) <= MOST_RANGES else _spread_marks(values, weights)
-    cuts, steps = roundest(marks[:-1], marks[1:], field.kind)
-    return replace(book, cuts=cuts, steps=steps) if marks is values else _regroup(book, cuts, steps)
+        return _regroup(field, counts, cuts, np.ones(len(cuts)))
+    if len(values) > MOST_RANGES:
+        marks = _spread_marks(values, weights)
+        return _regroup(field, counts, *roundest(marks[:-1], marks[1:], field.kind))
+    cuts, steps = roundest(values[:-1], values[1:], field.kind)
+    return Codebook(field, values, weights, counts.missing_weight, cuts, steps)
 
 
 def _spread_marks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -128,14 +130,13 @@ def _spread_marks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.unique(np.r_[values[:_EXACT_TAIL], values[quantiles], values[-_EXACT_TAIL:]])
 
 
-def _regroup(book: Codebook, cuts: np.ndarray, steps: np.ndarray) -> Codebook:
-    ranges = np.searchsorted(cuts, book.values, side="right")
-    weights = np.bincount(ranges, book.weights, len(cuts) + 1)
-    means = np.bincount(
-        ranges, book.values * (book.weights / weights[ranges].clip(1e-300)), len(weights)
-    )
+def _regroup(field: Field, counts: ValueWeights, cuts: np.ndarray, steps: np.ndarray) -> Codebook:
+    ranges = np.searchsorted(cuts, counts.values, side="right")
+    weights = np.bincount(ranges, counts.weights, len(cuts) + 1)
+    shares = counts.weights / weights[ranges].clip(1e-300)
+    means = np.bincount(ranges, counts.values * shares, len(weights))
     values = np.where(weights > 0, means, np.r_[cuts[:1] if len(cuts) else 0.0, cuts])
-    return Codebook(book.field, values, weights, book.missing_weight, cuts, steps)
+    return Codebook(field, values, weights, counts.missing_weight, cuts, steps)
 
 
 @kernel

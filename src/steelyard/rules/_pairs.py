@@ -1,6 +1,7 @@
 """Pure interactions, such as XOR, which a beam cannot see: all pairs of splits are counted."""
 
 import math
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +34,11 @@ _MOST_LEVELS = 4
 def list_splits(layout: CellLayout, n_rows: int, n_classes: int) -> np.ndarray:
     """Each split's term and its opposite, shape (splits, 2, 4). Of too many, medians come first."""
     books = layout.codebooks
-    ranked = sorted(
-        (rank, [column, *term])
-        for column, book in enumerate(books)
-        for rank, term in enumerate(_split_column(book))
-    )
     most = int(math.sqrt(min(_MOST_COUNTS, _MOST_WORD_PAIRS * 128 / n_rows) / n_classes))
-    splits = [(term, opposite(term, books[term[COLUMN]])) for _, term in ranked[:most]]
+    by_column = ([[column, *term] for term in _split_column(b)] for column, b in enumerate(books))
+    by_rank = zip_longest(*islice(filter(None, by_column), most))
+    terms = islice(filter(None, chain.from_iterable(by_rank)), most)
+    splits = [(term, opposite(term, books[term[COLUMN]])) for term in terms]
     return np.array(splits, TERM).reshape(-1, 2, 4)
 
 

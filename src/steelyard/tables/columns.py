@@ -24,11 +24,11 @@ class Kind(StrEnum):
     CATEGORY = "category"
     BOOLEAN = "boolean"
 
-    @property
+    @cached_property
     def has_levels(self) -> bool:
         return self not in (Kind.NUMBER, Kind.DATE)
 
-    @property
+    @cached_property
     def has_order(self) -> bool:
         return self not in (Kind.CATEGORY, Kind.BOOLEAN)
 
