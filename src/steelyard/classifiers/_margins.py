@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
+from sklearn import config_context
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.svm import SVC, LinearSVC
 
@@ -62,7 +63,9 @@ def soft_margin(
         machine = SVC(kernel="linear", C=penalty, random_state=0)
     else:
         machine = LinearSVC(C=penalty, dual=False, random_state=0)
-    machine.fit(x, positive, sample_weight=weights)
+    # Many classes take thousands of small fits, whose checks would cost more than they do.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        machine.fit(x, positive, sample_weight=weights)
     normal, constant = machine.coef_[0], float(machine.intercept_[0])
     margins = np.where(positive, 1.0, -1.0) * (x @ normal + constant)
     return Hyperplane(normal, constant, count_support(margins))

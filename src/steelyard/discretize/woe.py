@@ -15,6 +15,8 @@ from steelyard.errors import InputError
 from steelyard.knowledge.decisions import find_event
 from steelyard.knowledge.weight_of_evidence import weigh_bins
 
+_WOE_COLUMNS = pd.Index(["rows", "share", "non_events", "events", "event_rate", "woe", "iv"])
+
 
 def woe_table(counts: pd.DataFrame, event: Any = None) -> pd.DataFrame:
     """From the rows of two classes in each bin, as `bin_tables` gives them.
@@ -24,9 +26,9 @@ def woe_table(counts: pd.DataFrame, event: Any = None) -> pd.DataFrame:
     position = _event_position(counts.columns.tolist(), event)
     pairs = counts.to_numpy(np.float64)[:, [1 - position, position]]
     rows, (woe, iv) = pairs.sum(axis=1), weigh_bins(pairs, pairs.sum(axis=0))
-    table = pd.DataFrame({"rows": rows, "share": rows / rows.sum()}, counts.index)
-    table[["non_events", "events"]] = pairs
-    return table.assign(event_rate=table["events"] / table["rows"], woe=woe, iv=iv)
+    with np.errstate(invalid="ignore"):  # an empty bin has no rate
+        cells = np.column_stack([rows, rows / rows.sum(), pairs, pairs[:, 1] / rows, woe, iv])
+    return pd.DataFrame(cells, counts.index, _WOE_COLUMNS.copy())
 
 
 def woe_summary(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -95,7 +97,11 @@ class WeightOfEvidence(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         counts = (lines.table(data) for lines in self._lines)
         tables = {own.index.name: woe_table(own, self.event_) for own in counts}
         self._weights = [table["woe"].to_numpy() for table in tables.values()]
-        self.tables_ = {n: t[t["rows"] > 0] for n, t in tables.items() if n not in data.set_aside}
+        self.tables_ = {
+            name: table.take(np.flatnonzero(table["rows"].to_numpy()))
+            for name, table in tables.items()
+            if name not in data.set_aside
+        }
         self.summary_ = woe_summary(self.tables_)
         return self
 
