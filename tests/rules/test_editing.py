@@ -134,3 +134,9 @@ def test_kex_rules_still_do_not_apply_to_unknown_values():
 def test_bad_edits_are_refused(given, message):
     with pytest.raises(InputError, match=message):
         edit(with_true_rules("classes").fit(X, Y), X, **given)
+
+
+def test_the_target_cannot_be_added():
+    kb = saved(fitted("number", X, OUTCOMES))
+    with pytest.raises(InputError, match="'number' is the target"):
+        edit(kb, X.join(OUTCOMES.number), add="number")

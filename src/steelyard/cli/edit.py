@@ -16,12 +16,10 @@ from steelyard.cli._options import (
 )
 from steelyard.cli._outcome_columns import OutcomeColumns
 from steelyard.cli._terminal import say, show
-from steelyard.errors import InputError, loosely
 from steelyard.files import check_outputs
 from steelyard.io import read_requested
 from steelyard.io.tidying import Request
 from steelyard.knowledge import KnowledgeBase
-from steelyard.tables.new_rows import NewRows
 
 
 @with_option_groups
@@ -54,7 +52,6 @@ def command(
     kb = KnowledgeBase.load(model)
     request = Request(reading.options, columns.fields(kb), for_learning=bool(add))
     rows = columns.find(kb, read_requested(data, request))
-    _refuse_roles(add or [], rows)
     edited = edit(
         kb if horizon is None else kb.at_horizon(horizon),
         rows.X,
@@ -70,16 +67,3 @@ def command(
     edited.save(output)
     say(f"Wrote {output}.")
     show(edited.list_rules() if list_rules else str(edited))
-
-
-def _refuse_roles(added: list[str], rows: NewRows) -> None:
-    """A column with a role is hidden from the rules, so its name would be read as a rule."""
-    roles = {
-        "target": rows.y,
-        "time or exposure": rows.exposure,
-        "weight": rows.sample_weight,
-        "group": rows.groups,
-    }
-    for role, column in roles.items():
-        if column is not None and loosely(column.name) in map(loosely, added):
-            raise InputError(f"Column {column.name!r} is the {role}, so no rule can use it.")

@@ -111,24 +111,20 @@ class RuleLearner(TableEstimator, ABC):
 
     def _describe(self) -> str:
         """Only plain settings: others may name rows, or show in the rules."""
-        given = (
-            (f.name, getattr(self, f.name), f.default) for f in fields(self) if f.name != "n_jobs"
-        )
-        plain = (
-            f"{n}={v!r}"
-            for n, v, default in given
-            if type(v) in (bool, int, float, str) and v != default
-        )
+        plain = []
+        for setting in fields(self):
+            name, value = setting.name, getattr(self, setting.name)
+            is_plain = type(value) in (bool, int, float, str) and name != "n_jobs"
+            if is_plain and value != setting.default:
+                plain.append(f"{name}={value!r}")
         return f"{type(self).__name__}({', '.join(plain)})"
 
     def learn_rules(
         self, training: TrainingRows, learn: Callable[[TrainingRows], LearnedRules] | None = None
     ) -> KnowledgeBase:
         """The bare rules, which is all that a fold needs."""
-        empty, folds = (
-            self._empty_base(training),
-            make_folds(training, self.cv, make_seed(self.random_state)),
-        )
+        empty = self._empty_base(training)
+        folds = make_folds(training, self.cv, make_seed(self.random_state))
         return replace(empty, **(learn or self._learn)(replace(training, folds=folds))._asdict())
 
     def _rows_sampled(self, n_columns: int, header: Dataset) -> int:
@@ -148,9 +144,8 @@ class RuleLearner(TableEstimator, ABC):
             super()._check_input(np.empty((0, *X.shape[1:])))
             return X
         labels = super()._check_input(dd.utils.make_meta(X)).columns
-        return (
-            X if labels.equals(X.columns) else X.rename(columns=dict(zip(X, labels, strict=True)))
-        )
+        renamed = dict(zip(X, labels, strict=True))
+        return X if labels.equals(X.columns) else X.rename(columns=renamed)
 
     def cautions(self, X: Any) -> np.ndarray:
         """For each row, the columns whose value is unusual, unseen or unknown; or empty text."""

@@ -154,7 +154,8 @@ def testable(rows: Splittable, folds: tuple[Fold, ...]) -> tuple[Fold, ...]:
             continue
         if np.isin(test, train).any():
             raise InputError(f"cv puts a {what} into both training and testing, which hides error.")
-        usable += [fold] * bool(len(train) and len(test))
+        if len(train) and len(test):
+            usable.append(fold)
     if not usable:
         raise InputError(
             f"There are too few {what}s: no fold has some to learn from and some to test."

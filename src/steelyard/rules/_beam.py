@@ -43,9 +43,8 @@ class Beam:
             scores * self._joinable, best, root, cells.terms, _tuning.BEAM_WIDTH
         )
         # A term and its opposite are one rule, so the smaller stands for both.
-        scores[0, :, 1] *= (
-            cells.terms[best[0, :, 1], HIGH] == MISSING_CODE if len(cells.terms) else 0
-        )
+        if len(cells.terms):
+            scores[0, :, 1] *= cells.terms[best[0, :, 1], HIGH] == MISSING_CODE
         return _scan.pick_best(scores, best, root, cells.terms, _tuning.SINGLES_LISTED), parents
 
     def _best_ramps(self) -> np.ndarray:
@@ -64,9 +63,6 @@ class Beam:
         references = histograms[:, -1].copy()
         references[short < len(fresh)] = self.totals
         scores, best = _scan.scan_terms(histograms, parents, references, self._cells, self._limits)
-        scores *= (
-            self._favour
-            * self._joinable
-            / (1 + self._problem.length_charge * sizes[short, None, None])
-        )
+        charges = 1 + self._problem.length_charge * sizes[short, None, None]
+        scores *= self._favour * self._joinable / charges
         return _scan.pick_best(scores, best, parents, self._cells.terms, _tuning.OTHERS_LISTED)

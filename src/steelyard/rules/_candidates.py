@@ -56,11 +56,9 @@ class CandidateSearch:
                 statistics[0] / settings.dispersion, settings.total_weight
             )
             sums, taken, statistics = self._select(candidates, bonuses, len(taken))
-        return (
-            Extension(_extend(self._fit, candidates, sums, taken), statistics)
-            if len(taken)
-            else None
-        )
+        if not len(taken):
+            return None
+        return Extension(_extend(self._fit, candidates, sums, taken), statistics)
 
     def _select(
         self, candidates: np.ndarray, bonuses: np.ndarray, count: int
@@ -86,9 +84,5 @@ def _extend(fit: Fit, candidates: np.ndarray, sums: CandidateSums, taken: np.nda
     curvature[:, :n_old, :n_old] = fit.curvature
     gradients = np.concatenate([fit.gradients, sums.moments[taken, 1::2] / GRADIENT_UNIT])
     coefficients = np.concatenate([fit.model.coefficients, np.zeros((len(taken), n_scores))])
-    return Fit(
-        Model(fit.model.family, np.concatenate([fit.model.found, candidates[taken]]), coefficients),
-        fit.loss,
-        gradients,
-        curvature,
-    )
+    found = np.concatenate([fit.model.found, candidates[taken]])
+    return Fit(Model(fit.model.family, found, coefficients), fit.loss, gradients, curvature)

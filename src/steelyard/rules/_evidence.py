@@ -151,10 +151,8 @@ class EvidenceTests:
         return fits[best]
 
     def _evidence_for_a_turn(self, fit: Fit, column: int) -> float:
-        for_luck = _tuning.TURN_EVIDENCE + _tuning.TURN_PER_LOG_CUT * math.log(
-            self._n_terms[column]
-        )
-        return for_luck + _tuning.TURN_PER_ROOT_LOSS * math.sqrt(fit.loss)
+        for_luck = _tuning.TURN_PER_LOG_CUT * math.log(self._n_terms[column])
+        return _tuning.TURN_EVIDENCE + for_luck + _tuning.TURN_PER_ROOT_LOSS * math.sqrt(fit.loss)
 
     def without_teeth(self, fit: Fit) -> Fit:
         """Slopes with jumps against them make a saw. Steps alone may say as much, and plainly."""
@@ -170,15 +168,11 @@ class EvidenceTests:
             layout, terms = self.problem.layout, found[ramps, 0]
             starts = layout.knots[column, np.minimum(terms[:, LOW], terms[:, HIGH])]
             codes = layout.codebooks[column].values.searchsorted(starts, "right").clip(1) + 1
-            steps = single_terms(
-                column, [(c, TOP, NO_HOLE) for c in sorted(set(codes))], found.shape[1]
-            )
+            bounds = [(code, TOP, NO_HOLE) for code in sorted(set(codes))]
+            steps = single_terms(column, bounds, found.shape[1])
             kept = fit.model.weights[~ramps] * (pushes[~ramps, None] == 0)
-            stepped = (
-                np.concatenate([found[~ramps], steps]),
-                np.pad(kept, [(0, len(steps)), (0, 0)]),
-            )
-            trial = self.fit(fit.model.with_rules(*stepped))
+            weights = np.pad(kept, [(0, len(steps)), (0, 0)])
+            trial = self.fit(fit.model.with_rules(np.concatenate([found[~ramps], steps]), weights))
             allowed = self._evidence_for_a_turn(fit, column) * np.count_nonzero(jumps)
             fit = trial if self.objective(trial) - self.objective(fit) < allowed else fit
         return fit
@@ -246,9 +240,8 @@ class EvidenceTests:
     def _walds(self, fit: Fit) -> np.ndarray:
         """Of the found rules."""
         variances = _newton.find_variances(fit, self._penalties(fit))[self.problem.n_fixed :]
-        return np.add.reduce(np.square(fit.model.weights) / variances, axis=1) / self.dispersion(
-            fit
-        )
+        walds = np.add.reduce(np.square(fit.model.weights) / variances, axis=1)
+        return walds / self.dispersion(fit)
 
     def dispersion(self, fit: Fit) -> float:
         return find_dispersion(self._rows, fit.model)

@@ -44,11 +44,9 @@ def fit_weights(
     shares: Shares | None = None,
 ) -> LearnedRules:
     """`coefficients` is a start, with the base rule's first. `shares` default to these rows'."""
-    shares = shares or known_shares(
-        sample, training.class_totals, (rule.conditions for rule in rules)
-    )
-    fields = list(dict.fromkeys(c.field for rule in rules for c in rule.conditions))
     conjunctions, books = [rule.conditions for rule in rules], {b.field: b for b in codebooks}
+    shares = shares or known_shares(sample, training.class_totals, conjunctions)
+    fields = list(dict.fromkeys(c.field for rule in rules for c in rule.conditions))
     tallies = [_plan_tally(books[field], conjunctions) for field in fields]
     rows = training.rows.only(fields).map(FinalBlock, conjunctions, shares, tallies)
     model = fit_given(rows, training, family, rules, ridge, coefficients).model
@@ -88,9 +86,8 @@ def fit_given(
     penalties = np.array([rule.penalty_share for rule in rules])
     penalty = make_penalties(penalties, ridge, np.array([rule.limits for rule in rules]))
     if coefficients is None:
-        coefficients = np.pad(
-            family.null_scores(training.class_totals)[None], [(0, len(rules)), (0, 0)]
-        )
+        base = family.null_scores(training.class_totals)
+        coefficients = np.pad(base[None], [(0, len(rules)), (0, 0)])
     start = Model(family.for_final_fit(), np.empty((0, 1, 4), TERM), coefficients)
     # Each row's terms are rounded, and over millions of rows that alone seems to promise a gain.
     tolerance = max(_TOLERANCE, _TOLERANCE_PER_ROW * training.n_rows)

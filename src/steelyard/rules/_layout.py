@@ -76,11 +76,8 @@ def make_layout(codebooks: Sequence[Codebook], graded: Mapping[str, Sequence[flo
     columns, first_cell = [], [0]
     for column, book in enumerate(codebooks):
         places = np.zeros(book.n_codes)
-        if (
-            len(book.cuts)
-            and book.field.name in graded
-            and len(found := _find_knots(book, graded[book.field.name])) >= 2
-        ):
+        may_be_graded = len(book.cuts) and book.field.name in graded
+        if may_be_graded and len(found := _find_knots(book, graded[book.field.name])) >= 2:
             knots[column, : len(found)] = found
             knot_places[column, : len(found)] = (found - found[0]) / (found[-1] - found[0])
             places[1:] = np.interp(book.values, (found[0], found[-1]), (0.0, 1.0))
@@ -190,16 +187,8 @@ def _list_terms(
     terms = np.empty((len(forms), 8), TERM)
     for row, (low, high, hole, side) in enumerate(forms):
         high_cell, hole_cell = cells[min(high, len(cells) - 1)], cells[max(hole, 0)]
-        entries = (
-            column,
-            low,
-            high,
-            hole,
-            side,
-            first + cells[low],
-            first + high_cell,
-            first + hole_cell,
-        )
+        low_cell, high_cell, hole_cell = first + cells[low], first + high_cell, first + hole_cell
+        entries = column, low, high, hole, side, low_cell, high_cell, hole_cell
         for position in range(8):
             terms[row, position] = entries[position]
     return terms

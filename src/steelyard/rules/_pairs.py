@@ -60,10 +60,8 @@ class PairCounts(NamedTuple):
 
 def count_pairs(block: FoldBlock, splits: np.ndarray, family: Family) -> PairCounts:
     rows = block.train
-    sets, (y, n_classes) = (
-        pack(rows.find_degrees(splits[:, :1].copy()) == FULL_DEGREE),
-        family.sides(rows.observed),
-    )
+    sets = pack(rows.find_degrees(splits[:, :1].copy()) == FULL_DEGREE)
+    y, n_classes = family.sides(rows.observed)
     counts = _count_pairs(sets, *class_planes(y, rows.weights), n_classes)
     return PairCounts(counts, np.bincount(y, rows.weights, n_classes).astype(np.float64))
 
@@ -128,11 +126,9 @@ def _test_pairs(counts: np.ndarray, totals: np.ndarray, columns: np.ndarray) -> 
                 b, c = margins[k, first] - a, margins[k, second] - a
                 a, b, c, d = a + 0.5, b + 0.5, c + 0.5, totals[k] - a - b - c + 0.5
                 ratio, own = math.log(a * d / (b * c)), 1 / (1 / a + 1 / b + 1 / c + 1 / d)
-                precision, mean, squares = (
-                    precision + own,
-                    mean + own * ratio,
-                    squares + own * ratio**2,
-                )
+                precision += own
+                mean += own * ratio
+                squares += own * ratio**2
             statistics[first, second] = squares - mean * mean / precision
     return statistics
 

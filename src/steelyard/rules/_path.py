@@ -84,9 +84,8 @@ class Path:
         self.finished = extension is None
         if extension is None:
             return False
-        worth = extension.statistics / self.problem.length_charges(
-            extension.fit.model.found[n_rules:]
-        )
+        added = extension.fit.model.found[n_rules:]
+        worth = extension.statistics / self.problem.length_charges(added)
         fit, penalty = self._refit(extension.fit, ridge, must_step=True)
         self.stages.append(self._prune(fit, penalty, ridge, len(worth), worth.min()))
         return True
@@ -113,11 +112,9 @@ class Path:
         found = self.last.fit.model.found
         has_room = ~are_graded(found) & (sizes_of(found) < self.problem.max_length)
         growable = found[has_room & self.problem.joinable[found[:, 0, COLUMN]]]
-        return (
-            growable
-            if len(growable) <= 2
-            else growable[[-1, len(self.stages) % (len(growable) - 1)]]
-        )
+        if len(growable) <= 2:
+            return growable
+        return growable[[-1, len(self.stages) % (len(growable) - 1)]]
 
     def _prune(self, fit: Fit, penalty: Penalties, ridge: float, n_new: int, worth: float) -> Stage:
         """Drop older rules while that costs much less than the new ones were worth."""
@@ -127,17 +124,14 @@ class Path:
             charges = problem.length_charges(fit.model.found[:-n_new])
             walds = np.add.reduce(np.square(fit.model.coefficients) / variances, axis=1)
             costs = walds[problem.n_fixed : -n_new] / charges
-            if (
-                not len(costs)
-                or costs[weakest := int(costs.argmin())] >= _tuning.SHARE_WORTH_KEEPING * worth
-            ):
+            needed = _tuning.SHARE_WORTH_KEEPING * worth
+            if not len(costs) or costs[weakest := int(costs.argmin())] >= needed:
                 break
             # Wald's statistic is too low for a rule that nearly separates the classes: measure.
             smaller, fewer = self._refit(self._without(fit, penalty, weakest), ridge)
-            rise = _newton.penalise(smaller, fewer.penalties) - _newton.penalise(
-                fit, penalty.penalties
-            )
-            if (cost := 2 * rise / charges[weakest]) >= _tuning.SHARE_WORTH_KEEPING * worth:
+            before = _newton.penalise(fit, penalty.penalties)
+            rise = _newton.penalise(smaller, fewer.penalties) - before
+            if (cost := 2 * rise / charges[weakest]) >= needed:
                 break
             fit, penalty, worth = smaller, fewer, worth - max(cost, 0)
         ridge = _next_ridge(fit.model, variances, penalty.penalties, ridge)
@@ -151,14 +145,11 @@ class Path:
             unit[at] = 1
             shift = _newton.solve(_newton.factorize(fit.curvature, penalty.penalties), unit)
             coefficients = coefficients - shift * (coefficients[at] / shift[at])
-        return _newton.measure(
-            self.rows,
-            Model(
-                fit.model.family,
-                np.delete(fit.model.found, position, 0),
-                np.delete(coefficients, at, 0),
-            ),
+        found, coefficients = (
+            np.delete(fit.model.found, position, 0),
+            np.delete(coefficients, at, 0),
         )
+        return _newton.measure(self.rows, Model(fit.model.family, found, coefficients))
 
 
 def _next_ridge(model: Model, variances: np.ndarray, penalties: np.ndarray, ridge: float) -> float:

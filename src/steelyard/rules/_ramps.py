@@ -31,15 +31,10 @@ def scan_ramps(
                 )
                 score += width_bonus(score, high - low)
                 if score > scores[column] and slope * direction >= 0:
-                    scores[column], terms[column, COLUMN], terms[column, HOLE] = (
-                        score,
-                        column,
-                        GRADED,
-                    )
+                    scores[column], term = score, terms[column]
+                    term[COLUMN], term[HOLE] = column, GRADED
                     # Both directions fit alike. The one that most rows escape reads better.
-                    terms[column, LOW], terms[column, HIGH] = (
-                        (low, high) if share <= 0.55 else (high, low)
-                    )
+                    term[LOW], term[HIGH] = (low, high) if share <= 0.55 else (high, low)
     return scores, terms
 
 
@@ -62,11 +57,8 @@ def _sum_below_knots(
             while cell < last and (knot == len(knots) or cells.cell_places[cell] < knots[knot]):
                 x, own = cells.cell_places[cell], histogram[cell]
                 g, gx = g + own[2 * k + 1], gx + own[2 * k + 1] * x
-                h, hx, hxx = (
-                    h + own[2 * k + 2],
-                    hx + own[2 * k + 2] * x,
-                    hxx + own[2 * k + 2] * x * x,
-                )
+                curvature = own[2 * k + 2]
+                h, hx, hxx = h + curvature, hx + curvature * x, hxx + curvature * x * x
                 w, wx, cell = w + own[0], wx + own[0] * x, cell + 1
             for part, value in enumerate((g, gx, h, hx, hxx, w, wx)):
                 sums[k, knot, part] = value

@@ -69,7 +69,8 @@ def _list_terms(problem: SearchProblem, columns: Sequence[int]) -> _Terms:
             parts += [(single_terms(column, spans, problem.max_length), TREND)]
             parts += [(candidates[:n_pieces], BEND)]
             candidates = candidates[n_pieces:]
-        parts += [(candidates, LEVEL)] * bool(len(candidates))
+        if len(candidates):
+            parts.append((candidates, LEVEL))
     groups, kinds = zip(*parts, strict=True)
     numbers = np.arange(len(groups)).repeat([len(group) for group in groups])
     return _Terms(np.concatenate(groups), numbers, np.array(kinds))

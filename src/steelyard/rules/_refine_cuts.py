@@ -47,13 +47,9 @@ def find_variants(
             if _is_movable(term, problem):
                 moves.append((term, rest))
     if moves:
-        parents, columns = (
-            np.array([rest for _, rest in moves]),
-            [term[COLUMN] for term, _ in moves],
-        )
-        for (term, _), histogram in zip(
-            moves, rows.sum(sum_by_code, model, parents, columns), strict=True
-        ):
+        parents = np.array([rest for _, rest in moves])
+        histograms = rows.sum(sum_by_code, model, parents, [term[COLUMN] for term, _ in moves])
+        for (term, _), histogram in zip(moves, histograms, strict=True):
             _move_cut(term, histogram, problem, model, totals, ridge)
         moved = (make_candidate(terms, problem.max_length) for terms in term_lists)
         variants += [
@@ -113,17 +109,12 @@ def _roundest_good_cut(
         known += histogram[code, 0]
     for count in range(1, len(histogram) - 1):
         code = len(histogram) - count if is_upper else count
-        for statistic in range(
-            len(totals)
-        ):  # each known value brings its share of the missing ones
-            inside[statistic] += (
-                histogram[code, statistic]
-                + histogram[MISSING_CODE, statistic] * histogram[code, 0] / known
-            )
+        for at in range(len(totals)):  # each known value brings its share of the missing ones
+            unknown = histogram[MISSING_CODE, at] * histogram[code, 0] / known
+            inside[at] += histogram[code, at] + unknown
         cut = code - is_upper
-        is_near = (
-            abs(np.int64(cell_of_code[cut]) - np.int64(cell_of_code[current])) <= _CELLS_EACH_WAY
-        )
+        distance = abs(np.int64(cell_of_code[cut]) - np.int64(cell_of_code[current]))
+        is_near = distance <= _CELLS_EACH_WAY
         for k in range(n_scores if is_near and inside[0] >= min_support else 0):
             share = inside[2 * k + 2] / (totals[2 * k + 2] + 1)
             slope = inside[2 * k + 1] - share * totals[2 * k + 1]

@@ -45,53 +45,41 @@ def refit_rules(
 
     To `recalibrate`, only the "base" weight is fitted or, for the "slope", one multiplier too.
     """
-    recipe, removed = (
-        kb.recipe or Recipe(),
-        [r for own in as_list(remove) for r in _find_rules(kb, own)],
-    )
+    recipe = kb.recipe or Recipe()
+    removed = [rule for wanted in as_list(remove) for rule in _find_rules(kb, wanted)]
+    left = [rule for rule in kb.rules if rule not in removed]
     names = {field.name for field in training.fields}
     monotone = {name: way for name, way in recipe.monotone if name in names}
     expertise = Expertise(training.fields, empty, family, monotone)
-    kept = [expertise.reread(rule, recipe) for rule in kb.rules if rule not in removed]
+    kept = [expertise.reread(rule, recipe) for rule in left]
     books = make_codebooks(sample := training.sample(ROWS_SURVEYED))
     items = list(add.items()) if isinstance(add, Mapping) else as_list(add)
-    rules = expertise.read_rules(
-        [rule for item in items for rule in _as_rules(item, books)], after=kept
-    )
+    added = [rule for item in items for rule in _as_rules(item, books)]
+    rules = expertise.read_rules(added, after=kept)
     expertise.check_points(rules, books)
     ridge = _USUAL_RIDGE if recipe.ridge is None else recipe.ridge
-    made, edits = expertise.recipe(rules, ridge), []
+    made, rescaling = expertise.recipe(rules, ridge), []
     # A model whose rules do not apply to unknown values stays so.
     keeps_shares = recalibrate or (kb.rules and not kb.tallies and not has_shares(kb))
     shares = {c: 0.0 for rule in rules for c in rule.conditions} if keeps_shares else None
     if recalibrate and shares is not None:
-        left = [rule for rule in kb.rules if rule not in removed]
-        shares |= {
-            c: s
-            for own, old in zip(rules, left, strict=True)
-            for c, s in zip(own.conditions, old.shares, strict=True)
-        }
-        scores = [family.scores(np.array(rule.weights)) for rule in left]
-        multiplier = (
-            _find_multiplier(training, family, rules, scores, shares)
-            if recalibrate == "slope"
-            else 1.0
-        )
+        for rule, old in zip(rules, left, strict=True):
+            shares.update(zip(rule.conditions, old.shares, strict=True))
+        scores, multiplier = [family.scores(np.array(rule.weights)) for rule in left], 1.0
+        if recalibrate == "slope":
+            multiplier = _find_multiplier(training, family, rules, scores, shares)
+            rescaling.append(f"multiplied the weights by {multiplier:.3g}")
         rules = _held_at(rules, scores, multiplier)
-        edits += [f"multiplied the weights by {multiplier:.3g}"] * (recalibrate == "slope")
     learned = fit_weights(training, sample, family, rules, ridge, books, shares=shares)
     before, after = ({rule.text for rule in own} for own in (kb.rules, learned.rules))
-    edits[:0] = (
+    edits = (
+        *recipe.edits,
         *(f"removed {text}" for text in sorted(before - after)),
         *(f"added {text}" for text in sorted(after - before)),
+        *rescaling,
     )
-    changes: Any = {
-        "ridge": ridge,
-        "fixed": made.fixed,
-        "special": made.special,
-        "edits": (*recipe.edits, *edits),
-    }
-    return learned._replace(recipe=replace(recipe, **changes))
+    recipe = replace(recipe, ridge=ridge, fixed=made.fixed, special=made.special, edits=edits)
+    return learned._replace(recipe=recipe)
 
 
 def _as_rules(item: Any, books: Sequence[Codebook]) -> list[Any]:
@@ -99,12 +87,8 @@ def _as_rules(item: Any, books: Sequence[Codebook]) -> list[Any]:
 
     That is one slope over its usual values, or a line for each common level but the commonest.
     """
-    named = (
-        book
-        for book in books
-        if isinstance(item, str) and loosely(book.field.name) == loosely(item)
-    )
-    if (book := next(named, None)) is None:
+    name = loosely(item) if isinstance(item, str) else None
+    if (book := next((b for b in books if loosely(b.field.name) == name), None)) is None:
         return [item]
     layout = make_layout([book], {book.field.name: ()})
     candidates, n_pieces, has_missing = make_basis(0, book, layout.knots[0], 1)

@@ -81,19 +81,12 @@ def find_degrees(candidates: np.ndarray, codes: np.ndarray, cells: CellIndex) ->
         degree, terms = degrees[position], candidates[position]
         degree[:] = FULL_DEGREE
         for at in range(len(terms)):
-            column, low, high, hole = (
-                terms[at, COLUMN],
-                terms[at, LOW],
-                terms[at, HIGH],
-                terms[at, HOLE],
-            )
+            term = terms[at]
+            column, low, high, hole = term[COLUMN], term[LOW], term[HIGH], term[HOLE]
             if column == UNUSED:
                 break
-            coded, first, last = (
-                codes[column],
-                cells.first_code[column],
-                cells.first_code[column + 1],
-            )
+            coded, first = codes[column], cells.first_code[column]
+            last = cells.first_code[column + 1]
             shares = cells.code_shares[first:last]
             if hole == GRADED:
                 start, end = cells.knot_places[column, low], cells.knot_places[column, high]
@@ -102,15 +95,13 @@ def find_degrees(candidates: np.ndarray, codes: np.ndarray, cells: CellIndex) ->
                     degree[row] = by_code[coded[row]]
                 continue
             least, most, left_out = np.uint16(low), np.uint16(high), np.uint16(hole)
-            if (
-                shares[MISSING_CODE] == 0
-                or high == MISSING_CODE
-                or (low == 1 and high == TOP and hole == NO_HOLE)
-            ):
+            is_about_missing = high == MISSING_CODE or (
+                low == 1 and high == TOP and hole == NO_HOLE
+            )
+            if shares[MISSING_CODE] == 0 or is_about_missing:
                 for row in range(len(coded)):
-                    degree[row] *= (
-                        (coded[row] >= least) & (coded[row] <= most) & (coded[row] != left_out)
-                    )
+                    code = coded[row]
+                    degree[row] *= (code >= least) & (code <= most) & (code != left_out)
                 continue
             unknown = np.uint16(_unknown_degree(terms, at, shares))
             for row in range(len(coded)):

@@ -110,12 +110,8 @@ def _allowed_sides(parent: np.ndarray, column: int, directions: np.ndarray) -> t
     # Alone, "is known" says the same as "is missing", less plainly.
     allowed, sign = 31 - ((parent[0, COLUMN] == UNUSED) << KNOWN), 0
     for at in range(len(parent)):
-        used, low, high, hole = (
-            parent[at, COLUMN],
-            parent[at, LOW],
-            parent[at, HIGH],
-            parent[at, HOLE],
-        )
+        term = parent[at]
+        used, low, high, hole = term[COLUMN], term[LOW], term[HIGH], term[HOLE]
         if used == UNUSED:
             break
         is_upper, is_lower = low > 1 and high == TOP, low == 1 and high < TOP

@@ -41,29 +41,22 @@ class ScoreTests:
 
     def __init__(self, rows: Rows, fit: Fit, penalties: np.ndarray, candidates: np.ndarray) -> None:
         fit = _newton.measure(rows, fit.model)  # a curvature that was only near would mislead
-        sums, self._family = (
-            rows.sum(measure_candidates, fit.model, candidates, True),
-            fit.model.family,
-        )
+        self._family = fit.model.family
+        sums = rows.sum(measure_candidates, fit.model, candidates, True)
         inverses = _newton.factorize(fit.curvature, penalties)
-        coordinates, self._gradients, _ = project(
-            inverses, _newton.penalised_gradient(fit, penalties), sums, 0
-        )
+        gradient = _newton.penalised_gradient(fit, penalties)
+        coordinates, self._gradients, _ = project(inverses, gradient, sums, 0)
         mutual = np.tril(sums.mutual) + np.tril(sums.mutual, -1).mT
-        self._information = mutual / CURVATURE_UNIT - np.einsum(
-            "kar,kbr->kab", coordinates, coordinates
-        )
+        spanned = np.einsum("kar,kbr->kab", coordinates, coordinates)
+        self._information = mutual / CURVATURE_UNIT - spanned
         self._dispersion = find_dispersion(rows, fit.model)
 
     def p_value(self, contrasts: np.ndarray, n_given: int = 0) -> float:
         """Each row of `contrasts` combines candidates. The first `n_given` are only allowed for."""
-        information = np.einsum(
-            "kcb,db->kcd", np.einsum("ca,kab->kcb", contrasts, self._information), contrasts
-        )
+        one_side = np.einsum("ca,kab->kcb", contrasts, self._information)
+        information = np.ascontiguousarray(np.einsum("kcb,db->kcd", one_side, contrasts))
         gradients = np.einsum("ca,ka->kc", contrasts, self._gradients)
-        inverses = _newton.factorize(
-            np.ascontiguousarray(information), np.full(len(contrasts), _SLIGHT_RIDGE)
-        )
+        inverses = _newton.factorize(information, np.full(len(contrasts), _SLIGHT_RIDGE))
         tested = inverses[:, n_given:]
         statistic = np.square(np.einsum("kcd,kd->kc", tested, gradients)).sum()
         degrees = tested[..., 0].size - _SLIGHT_RIDGE * np.square(tested).sum()
@@ -126,8 +119,7 @@ def _test_columns(
                 trend, spread = trend + g * rank, spread + h * rank * rank
                 squares, n_cells = squares + g * g / (h + 1.0), n_cells + (h > 0)
             if n_cells > 1:
-                statistics[column] += (
-                    trend * trend / spread if ordered[column] else squares
-                ) / UNIT
+                statistic = trend * trend / spread if ordered[column] else squares
+                statistics[column] += statistic / UNIT
                 degrees[column] += 1 if ordered[column] else n_cells - 1
     return statistics, degrees

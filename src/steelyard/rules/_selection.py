@@ -148,10 +148,8 @@ def _adds_news(
     own, left = 0.0, 0.0
     for k in range(len(sums.products)):
         shared = sums.products[k, c, 0]  # with the base rule
-        own += (
-            sums.moments[c, 2 * k + 2] / CURVATURE_UNIT
-            - (shared / CURVATURE_UNIT) ** 2 / settings.curvatures[k]
-        )
+        of_base = (shared / CURVATURE_UNIT) ** 2 / settings.curvatures[k]
+        own += sums.moments[c, 2 * k + 2] / CURVATURE_UNIT - of_base
         left += free[2][k, c]
     repeats |= left < _tuning.LEAST_NEW_VARIANCE * own
     least = max(_tuning.EVIDENCE_FOR_A_REPEAT * settings.dispersion * repeats, _NOTHING_NEW)
@@ -172,17 +170,12 @@ def _is_outdone(entries: Entries, c: int, settings: SelectionSettings, free: Pro
             continue
         single = chi_square(free, part, _SLIGHT_RIDGE) / settings.dispersion
         margin = _tuning.MARGIN_FOR_A_STEP * max(0.0, 1 - single / settings.total_weight) ** 3
-        if (
-            candidates[c, 0, HOLE] == GRADED
-            and columns[part] == columns[c]
-            and single > own + margin
-        ):
+        is_ramp_there = candidates[c, 0, HOLE] == GRADED and columns[part] == columns[c]
+        if is_ramp_there and single > own + margin:
             return True
         for rest in range(len(candidates)):
-            is_rest = columns[rest] + columns[part] == columns[c] and columns[rest] != columns[part]
-            if (
-                is_rest
-                and single + chi_square(free, rest, _SLIGHT_RIDGE) / settings.dispersion > own
-            ):
-                return True
+            if columns[rest] + columns[part] == columns[c] and columns[rest] != columns[part]:
+                both = single + chi_square(free, rest, _SLIGHT_RIDGE) / settings.dispersion
+                if both > own:
+                    return True
     return False

@@ -82,10 +82,8 @@ def _find_exchange(
     penalties = problem.penalty(np.concatenate([fit.model.found, relatives]), ridge).penalties
     trials = _Trials(fit, sums, *np.split(penalties, [len(fit.gradients)]))
     sizes = np.r_[np.zeros(problem.n_fixed, int), sizes_of(fit.model.found)]
-    n_saved, supported = (
-        -sizes_of(relatives),
-        sums.moments[:, 0] / FULL_DEGREE >= problem.min_support,
-    )
+    n_saved = -sizes_of(relatives)
+    supported = sums.moments[:, 0] / FULL_DEGREE >= problem.min_support
     savings, rewards = -prices.of(-n_saved), np.where(sizes, prices.of(sizes), -np.inf)
     rewards[problem.n_fixed :][_are_detours(fit.model.found)] = prices.further
     best, best_gain = None, LEAST_GAIN
@@ -99,12 +97,8 @@ def _find_exchange(
             at, best_gain = gains.argmax(), gains.max()
             kept = ~trials.dropped[at]
             found = np.concatenate([fit.model.found[kept[problem.n_fixed : -1]], relatives[[at]]])
-            best = Exchange(
-                Model(
-                    problem.family, found, np.ascontiguousarray(trials.coefficients[:, at, kept].T)
-                ),
-                float(saved[at]),
-            )
+            weights = np.ascontiguousarray(trials.coefficients[:, at, kept].T)
+            best = Exchange(Model(problem.family, found, weights), float(saved[at]))
     return best
 
 
@@ -145,10 +139,9 @@ def _join_ramps(rules: list[Terms]) -> Iterator[Terms]:
     ramps = [terms[0] for terms in rules if terms[0][HOLE] == GRADED]
     for one, other in combinations(ramps, 2):
         if one[COLUMN] == other[COLUMN]:
-            ends = sorted(
-                [one[LOW], one[HIGH], other[LOW], other[HIGH]], reverse=one[LOW] > one[HIGH]
-            )
-            yield [[one[COLUMN], ends[0], ends[-1], GRADED]]
+            ends = sorted([one[LOW], one[HIGH], other[LOW], other[HIGH]])
+            start, end = (ends[-1], ends[0]) if one[LOW] > one[HIGH] else (ends[0], ends[-1])
+            yield [[one[COLUMN], start, end, GRADED]]
 
 
 class _Trials:
@@ -165,18 +158,14 @@ class _Trials:
         gradient = _newton.penalised_gradient(fit, penalties)
         products = sums.products / CURVATURE_UNIT
         stand_ins = np.einsum("kca,kab->kcb", products, covariance)
-        left = sums.moments[:, 2::2].T / CURVATURE_UNIT - np.einsum(
-            "kca,kca->kc", products, stand_ins
-        )
+        spanned = np.einsum("kca,kca->kc", products, stand_ins)
+        left = sums.moments[:, 2::2].T / CURVATURE_UNIT - spanned
         precision = (np.maximum(left, 0) + own_penalties)[:, :, None]
-        gradients = (
-            sums.moments[:, 1::2].T / GRADIENT_UNIT - np.einsum("kca,ak->kc", stand_ins, gradient)
-        )[:, :, None]
+        taken_over = np.einsum("kca,ak->kc", stand_ins, gradient)
+        gradients = (sums.moments[:, 1::2].T / GRADIENT_UNIT - taken_over)[:, :, None]
         direction = np.concatenate([-stand_ins, np.ones_like(precision)], axis=2)
-        self.coefficients = (
-            np.pad(fit.model.coefficients.T, [(0, 0), (0, 1)])[:, None]
-            + direction * gradients / precision
-        )
+        start = np.pad(fit.model.coefficients.T, [(0, 0), (0, 1)])[:, None]
+        self.coefficients = start + direction * gradients / precision
         self.rise = -(gradients**2 / precision).sum(axis=(0, 2))
         self.dropped = np.zeros(self.coefficients.shape[1:], bool)
         self._covariance = np.pad(covariance, [(0, 0), (0, 1), (0, 1)])
@@ -184,15 +173,13 @@ class _Trials:
 
     def drop_cheapest(self, rewards: np.ndarray) -> np.ndarray:
         """Drop from each trial the rule whose reward most exceeds its cost. Returns which."""
-        variances = np.einsum("kaa->ka", self._covariance)[:, None] + sum(
-            s * v**2 for v, s in self._updates
-        )
+        added = sum(s * v**2 for v, s in self._updates)
+        variances = np.einsum("kaa->ka", self._covariance)[:, None] + added
         costs = (self.coefficients**2 / np.maximum(variances, 1e-12)).sum(axis=0)
         chosen = np.where(self.dropped[:, :-1], -np.inf, rewards - costs[:, :-1]).argmax(axis=1)
         each = np.arange(len(chosen)), chosen
-        column = self._covariance[:, chosen] + sum(
-            s * v * v[:, *each, None] for v, s in self._updates
-        )
+        added = sum(s * v * v[:, *each, None] for v, s in self._updates)
+        column = self._covariance[:, chosen] + added
         scale = -1 / column[:, *each, None]
         self.coefficients = self.coefficients + scale * column * self.coefficients[:, *each, None]
         self._updates.append((column, scale))

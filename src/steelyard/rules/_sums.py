@@ -53,9 +53,8 @@ class DesignMatrix:
         self._scored: tuple[bytes, Family] | None = None
 
     def score(self, model: Model) -> None:
-        if (
-            key := (model.found.tobytes() + model.coefficients.tobytes(), model.family)
-        ) == self._scored:
+        key = model.found.tobytes() + model.coefficients.tobytes(), model.family
+        if key == self._scored:
             return
         self._fill_scores(model)
         self.loss = model.family.fill_statistics(
@@ -191,11 +190,8 @@ def _measure_rows(
     rows.score(model)
     moments = _row_kernels.sum_moments(rows.degrees, rows.statistics, n_scores)
     wanted = rows.degrees if with_curvature else rows.degrees[:0]
-    return (
-        rows.loss,
-        moments,
-        _row_kernels.sum_products(wanted, rows.degrees, rows.statistics, n_scores, True),
-    )
+    products = _row_kernels.sum_products(wanted, rows.degrees, rows.statistics, n_scores, True)
+    return rows.loss, moments, products
 
 
 def measure_test_loss(block: FoldBlock, model: Model) -> float:
@@ -245,16 +241,12 @@ def sum_by_code(
     rows = block.train
     rows.score(model)
     starts, first_code = np.arange(len(rows.weights) + 1), rows.cells.first_code
-    return [
-        _row_kernels.add_histograms(
-            degree[None],
-            starts,
-            rows.codes[j].astype(CELL),
-            rows.statistics,
-            first_code[j + 1] - first_code[j],
-        )[0]
-        for degree, j in zip(rows.find_degrees(parents), columns, strict=True)
-    ]
+    histograms = []
+    for degree, j in zip(rows.find_degrees(parents), columns, strict=True):
+        codes, n_codes = rows.codes[j].astype(CELL), first_code[j + 1] - first_code[j]
+        own = _row_kernels.add_histograms(degree[None], starts, codes, rows.statistics, n_codes)
+        histograms.append(own[0])
+    return histograms
 
 
 def count_cases(block: FinalBlock) -> list[np.ndarray]:

@@ -63,10 +63,8 @@ class OrdinalRuleClassifier(LevelLearner, RuleSearcher):
 
     def read_roles(self, roles: Roles) -> Roles:
         """scikit-learn requires that a bare array of text be taken, in sorted order."""
-        y = roles.y
-        if not (
-            isinstance(y, np.ndarray) and y.ndim == 1 and pd.api.types.infer_dtype(y) == "string"
-        ):
+        is_bare = isinstance(y := roles.y, np.ndarray) and y.ndim == 1
+        if not is_bare or pd.api.types.infer_dtype(y) != "string":
             return roles
         notify("sorted_levels", examples=(levels := pd.Categorical(y, ordered=True)).categories)
         return roles._replace(y=levels)

@@ -55,28 +55,35 @@ def edit(
         )
     X, *given = computed(X, y, sample_weight, groups, exposure if time is None else time)
     rows = find_roles(kb.header, as_new_frame(X), *given).grouped()
-    data = _read(
-        kb, rows, check_choice(weight_kind, "weight_kind", WEIGHT_KINDS), bool(as_list(add))
-    )
+    _refuse_roles(as_list(add), rows)
+    check_choice(weight_kind, "weight_kind", WEIGHT_KINDS)
+    data = _read(kb, rows, weight_kind, with_others=bool(as_list(add)))
     notify_sparse_classes(training := rows_in_memory(data))
     family = null_family(training, getattr(kb.link, "horizon", None))
     learned = refit_rules(kb, training, kb, family, remove, add, how)
     done = f"{'recalibrated' if how else 'fitted the weights'} to {counted(data.n_rows, 'row')}"
     used = [c.field.name for rule in learned.rules for c in rule.conditions]
-    edited = replace(
-        kb,
-        **learned._replace(
-            recipe=replace(
-                learned.recipe, edits=(*learned.recipe.edits, done), weight_kind=weight_kind
-            )
-        )._asdict(),
-        inputs=tuple(dict.fromkeys([*kb.inputs, *used])),
-    )
+    recipe = replace(learned.recipe, edits=(*learned.recipe.edits, done), weight_kind=weight_kind)
+    inputs = tuple(dict.fromkeys([*kb.inputs, *used]))
+    edited = replace(kb, **learned._replace(recipe=recipe)._asdict(), inputs=inputs)
     if kb.rules and not kb.tallies:  # it goes on being shown as a list of rules
         edited = replace(edited, tallies=())
-    return ready_to_share(
-        edited, training, training.sample(ROWS_SURVEYED).gather(fields=edited.fields)
-    )
+    sample = training.sample(ROWS_SURVEYED).gather(fields=edited.fields)
+    return ready_to_share(edited, training, sample)
+
+
+def _refuse_roles(added: list[Any], rows: NewRows) -> None:
+    """A column with a role is hidden from the rules, so its name would be read as a rule."""
+    roles = {
+        "target": rows.y,
+        "time or exposure": rows.exposure,
+        "weight": rows.sample_weight,
+        "group": rows.groups,
+    }
+    names = {loosely(item) for item in added if isinstance(item, str)}
+    for role, column in roles.items():
+        if isinstance(name := getattr(column, "name", None), str) and loosely(name) in names:
+            raise InputError(f"Column {name!r} is the {role}, so no rule can use it.")
 
 
 def _read(kb: KnowledgeBase, rows: NewRows, weight_kind: str, with_others: bool) -> Dataset:
@@ -92,9 +99,8 @@ def _read(kb: KnowledgeBase, rows: NewRows, weight_kind: str, with_others: bool)
         others = [loosely(name) not in taken for name in column_names(frame)]
         columns += make_table(frame.loc[:, others]) if any(others) else ()
     table = Table(tuple(map(_without_unseen, columns)), len(rows.X))
-    data = read_new_rows(
-        rows.roles._replace(X=table), replace(kb.header, table=table, weight_kind=weight_kind)
-    )
+    header = replace(kb.header, table=table, weight_kind=weight_kind)
+    data = read_new_rows(rows.roles._replace(X=table), header)
     if not data.n_rows:
         raise InputError("No row has both a target and a weight above zero.")
     n_blank = data.n_input_rows - data.n_rows
@@ -121,7 +127,5 @@ def _without_unseen(column: Column) -> Column:
     """A level that has no place on an ordered scale is as good as missing."""
     if not column.kind.has_levels:
         return column
-    return Column(
-        column.field,
-        np.where(column.values == column.field.unseen, MISSING, column.values).astype(np.int32),
-    )
+    codes = np.where(column.values == column.field.unseen, MISSING, column.values)
+    return Column(column.field, codes.astype(np.int32))

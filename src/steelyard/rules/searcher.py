@@ -125,9 +125,8 @@ class RuleSearcher(RuleLearner):
         rules = [*given, *problem.settled(model.found)]
         # A sample that thins some classes changes only the base rule.
         start = model._replace(coefficients=model.coefficients.copy())
-        start.coefficients[0] += family.null_scores(training.class_totals) - family.null_scores(
-            sample.class_totals
-        )
+        in_all, in_sample = (family.null_scores(rows.class_totals) for rows in (training, sample))
+        start.coefficients[0] += in_all - in_sample
         books, used = problem.layout.codebooks, columns_of(model.found)
         for column in used:
             if problem.joinable[column]:
@@ -169,9 +168,8 @@ class RuleSearcher(RuleLearner):
         class_totals: np.ndarray,
     ) -> Found:
         given = [rule.conditions for rule in problem.given]
-        coded = sample.rows.map(
-            code_block, problem.layout, given, known_shares(sample, class_totals, given)
-        )
+        shares = known_shares(sample, class_totals, given)
+        coded = sample.rows.map(code_block, problem.layout, given, shares)
         rarer_rows = sample.outcome.count_events(sample.class_rows)
         is_large = sample.n_rows > _ROWS_FOR_ONE_SPLIT and rarer_rows > _ROWS_FOR_ONE_SPLIT / 5
         one_split = self.cv is None and is_large
@@ -208,13 +206,12 @@ class RuleSearcher(RuleLearner):
         """
         check_is_fitted(self, "knowledge_base_")
         kb = self.knowledge_base_
+
+        def learn(rows: TrainingRows) -> LearnedRules:
+            return refit_rules(kb, rows, self._empty_base(rows), self._family(rows), remove, add)
+
         training = self.training_rows(Roles(X, y, sample_weight, groups, exposure))
-        return self.fit_rows(
-            training,
-            lambda rows: refit_rules(
-                kb, rows, self._empty_base(rows), self._family(rows), remove, add
-            ),
-        )
+        return self.fit_rows(training, learn)
 
 
 def _count_sides(header: Dataset) -> int:

@@ -42,18 +42,13 @@ class RuleSurvival(RuleSearcher):
     def read_roles(self, roles: Roles) -> Roles:
         """scikit-learn requires that a bare vector be taken. As in lifelines, it is of times."""
         roles, y = roles.with_time(), roles.y
-        if (
-            roles.exposure is not None
-            or y is None
-            or isinstance(y, str)
-            or getattr(y, "name", None) is not None
-        ):
+        is_named = isinstance(y, str) or getattr(y, "name", None) is not None
+        if roles.exposure is not None or y is None or is_named:
             return roles
         notify("all_events")
-        return roles._replace(
-            y=np.ones(len(y := np.asarray(y)), int),
-            exposure=y.squeeze(axis=tuple(range(1, y.ndim))),
-        )
+        times = np.asarray(y)
+        times = times.squeeze(axis=tuple(range(1, times.ndim)))
+        return roles._replace(y=np.ones(len(times), int), exposure=times)
 
     def predict_risk(self, X: Any, times: Any) -> np.ndarray:
         """The risk of the event by each of `times`, shape (rows, times)."""

@@ -143,11 +143,8 @@ class Poisson(Family):
         expected: np.ndarray = AS_OBSERVED,
     ) -> float:
         offsets, excess = self.rate * rows.exposure, self.excess or 0.0
-        settings = (
-            self.spread,
-            excess,
-            grain_for(self.mean / (1 + excess * self.mean) / self.spread),
-        )
+        grain = grain_for(self.mean / (1 + excess * self.mean) / self.spread)
+        settings = self.spread, excess, grain
         return fill_rates(statistics, rows.amounts, offsets, weights, expected, *settings)
 
     def for_final_fit(self) -> Self:

@@ -90,9 +90,8 @@ def _fill_levels(
     for row in range(len(y)):
         score, level, is_soft = statistics[row, 1], y[row], len(expected) > 0
         gradient, curvature, own = 0.0, 0.0, 0.0 if is_soft else of_width[level]
-        for cut in range(
-            0 if is_soft else max(level - 1, 0), n_cuts if is_soft else min(level + 1, n_cuts)
-        ):
+        first, last = (0, n_cuts) if is_soft else (max(level - 1, 0), min(level + 1, n_cuts))
+        for cut in range(first, last):
             above = expected[row, cut + 1] if is_soft else 1.0 * (cut < level)
             below = expected[row, cut] if is_soft else 1.0 - above
             odds = score + offsets[cut]
@@ -102,13 +101,7 @@ def _fill_levels(
             curvature += (above + below) * chance * (1 - chance)
             own += (above + below) * (math.log(1 + small) + max(odds, 0.0)) - above * odds
             own += below * of_width[cut] * is_soft
-        store(
-            statistics[row],
-            weights[row],
-            gradient,
-            curvature,
-            gradient**2 + curvature * is_soft,
-            1.0,
-        )
+        squares = gradient**2 + curvature * is_soft
+        store(statistics[row], weights[row], gradient, curvature, squares, 1.0)
         loss += np.rint(np.rint(own * UNIT) * weights[row])
     return loss / UNIT
