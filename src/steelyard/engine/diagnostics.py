@@ -53,12 +53,10 @@ def notify_about_rules(kb: KnowledgeBase, sample: Dataset, importances: np.ndarr
     leaned_on = [f for f in kb.fields if importances[kb.inputs.index(f.name)] > _LEANED_ON]
     if kb.link.outcome is OutcomeKind.TIME:
         _notify_about_times([sample.table[f.name] for f in leaned_on], conditions, sample)
-    elif kb.link.has_event and (
-        times := [
-            f.name for f in leaned_on if _looks_like_follow_up(kb, sample.table[f.name], sample)
-        ]
-    ):
-        notify("like_follow_up", columns=times)
+    elif kb.link.has_event:
+        columns = (sample.table[field.name] for field in leaned_on)
+        if times := [c.name for c in columns if _looks_like_follow_up(kb, c, sample)]:
+            notify("like_follow_up", columns=times)
 
 
 def _looks_like_follow_up(kb: KnowledgeBase, column: Column, sample: Dataset) -> bool:
@@ -101,15 +99,11 @@ def _notify_about_classes(kb: KnowledgeBase, conditions: list[Condition], sample
     if is_decided and (never := [n for k, n in enumerate(kb.class_names) if k not in predicted]):
         notify("never_predicted", examples=never)
     few_errors = (1 - _NEAR_PERFECT) * (totals.sum() - totals.max())
-    if (
-        sample.weights @ (predicted != sample.y) > few_errors
-        or totals.sum() < _ROWS_TO_JUDGE_A_LEAK
-    ):
-        return
-    if leaks := [
-        c.name for c in sample.table if _errors_alone(c, conditions, sample) <= few_errors
-    ]:
-        notify("leak", columns=leaks)
+    is_near_perfect = sample.weights @ (predicted != sample.y) <= few_errors
+    if is_near_perfect and totals.sum() >= _ROWS_TO_JUDGE_A_LEAK:
+        leaks = [c.name for c in sample.table if _errors_alone(c, conditions, sample) <= few_errors]
+        if leaks:
+            notify("leak", columns=leaks)
 
 
 def _errors_alone(column: Column, conditions: list[Condition], sample: Dataset) -> float:

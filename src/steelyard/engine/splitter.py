@@ -81,10 +81,8 @@ def make_folds(rows: Splittable, cv: Any, seed: int, shuffled: bool = False) -> 
     places = np.arange(outline.n_input_rows)
     if hasattr(cv, "split") and not isinstance(cv, str):
         try:
-            places, cv = (
-                outline.positions,
-                list(cv.split(outline.positions[:, None], outline.y, outline.units)),
-            )
+            places = outline.positions
+            cv = list(cv.split(places[:, None], outline.y, outline.units))
         except ValueError as error:
             raise InputError(f"cv cannot split these rows: {error}") from None
     try:
@@ -132,9 +130,8 @@ def mixed_order(rows: Dataset, rng: np.random.Generator) -> np.ndarray:
 
 def listed_fold(outline: Dataset, trains: np.ndarray, tests: np.ndarray) -> Fold:
     """From whether each row is learned from, and whether it is tested."""
-    return Fold(
-        0, 1, listed=_list_rows(outline, outline.positions[trains], outline.positions[tests])
-    )
+    listed = _list_rows(outline, outline.positions[trains], outline.positions[tests])
+    return Fold(0, 1, listed=listed)
 
 
 def _list_rows(outline: Dataset, *sides: np.ndarray) -> np.ndarray:
@@ -184,9 +181,8 @@ def draw(block: Dataset, rates: np.ndarray | float) -> Dataset:
     """A random share of each class's rows."""
     if np.min(rates) >= 1:
         return block
-    return block.take(
-        np.flatnonzero(chance(block.positions) < np.broadcast_to(rates, block.n_classes)[block.y])
-    )
+    own_rates = np.broadcast_to(rates, block.n_classes)[block.y]
+    return block.take(np.flatnonzero(chance(block.positions) < own_rates))
 
 
 def class_ceiling(class_rows: np.ndarray, most_rows: float) -> float:
@@ -206,9 +202,9 @@ def thin(block: Dataset, strides: np.ndarray, seed: int) -> Dataset:
 def numbered(block: Dataset, rows_before: Any = 0, cases_before: Any = None) -> Dataset:
     """A block that follows so many rows and, if its weights may be divided, cases of each class."""
     start, ones = np.zeros(block.n_classes, np.int64), np.ones(block.n_rows)
-    cases = (
-        None if cases_before is None else _count_up(block.y, block.weights, start + cases_before)
-    )
+    cases = None
+    if cases_before is not None:
+        cases = _count_up(block.y, block.weights, start + cases_before)
     return replace(block, numbers=_count_up(block.y, ones, start + rows_before), case_numbers=cases)
 
 
@@ -217,10 +213,8 @@ def _drawn(block: Dataset, counts: np.ndarray, index: int, seed: int) -> np.ndar
         block = numbered(block, 0, 0 if block.is_divisible else None)
     if block.case_numbers is not None:
         return _count_drawn(block.y, block.case_numbers, block.weights, counts, index, seed)
-    ones = np.ones(block.n_rows)
-    return block.weights * _count_drawn(
-        block.y, np.asarray(block.numbers), ones, counts, index, seed
-    )
+    numbers, ones = np.asarray(block.numbers), np.ones(block.n_rows)
+    return block.weights * _count_drawn(block.y, numbers, ones, counts, index, seed)
 
 
 @kernel

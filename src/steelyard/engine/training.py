@@ -143,9 +143,8 @@ def thin_block(block: Dataset, strides: np.ndarray | None, seed: int) -> Dataset
     if block.outcome.kind is not OutcomeKind.TIME or strides[0] <= strides[1]:
         return thinned
     # As in a case-cohort study, those without the event stand for the others' time at risk.
-    return replace(
-        thinned, weights=fix_weights(thinned.weights * (strides / strides[1])[thinned.y])
-    )
+    weights = thinned.weights * (strides / strides[1])[thinned.y]
+    return replace(thinned, weights=fix_weights(weights))
 
 
 def count_classes(block: Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -116,12 +116,12 @@ class Expertise:
         """A rule of an earlier fit, over this table's fields."""
         conditions = parse_conditions(rule.text, self._fields)
         if rule.text in recipe.special:
-            return GivenRule(
-                conditions, sign_limits(0, self.family.n_scores), False, is_special=True
-            )
-        return self.constrain(
-            conditions, rule.weights if rule.text in recipe.fixed else None, rule.expert
-        )
+            return self._special_rule(conditions)
+        weights = rule.weights if rule.text in recipe.fixed else None
+        return self.constrain(conditions, weights, rule.expert)
+
+    def _special_rule(self, conditions: tuple[Condition, ...]) -> GivenRule:
+        return GivenRule(conditions, sign_limits(0, self.family.n_scores), False, is_special=True)
 
     def read_special(self, special: Any) -> list[GivenRule]:
         """A rule for each code, which no monotone column binds."""
@@ -137,8 +137,7 @@ class Expertise:
                     conditions.append(Levels(field, (field.levels[int(value)],)))
                 else:
                     conditions.append(Interval(field, value, value, includes_high=True))
-        free = sign_limits(0, self.family.n_scores)
-        return [GivenRule((c,), free, False, is_special=True) for c in dict.fromkeys(conditions)]
+        return [self._special_rule((condition,)) for condition in dict.fromkeys(conditions)]
 
     def constrain(
         self, conditions: tuple[Condition, ...], weight: Any = None, expert: bool = True
@@ -146,17 +145,11 @@ class Expertise:
         """A rule with the limits that its fixed weight, or monotone columns, put on it."""
         signs = {self._required_sign(condition) for condition in conditions} - {0}
         limits = sign_limits(sum(signs), self.family.n_scores)
-        coefficients = None if weight is None else self._fixed_scores(weight)
-        if len(signs) > 1 or (
-            coefficients is not None
-            and not np.array_equal(coefficients, coefficients.clip(*limits))
-        ):
+        fixed = None if weight is None else self._fixed_scores(weight)
+        is_barred = fixed is not None and not np.array_equal(fixed, fixed.clip(*limits))
+        if len(signs) > 1 or is_barred:
             raise _conflict(conditions)
-        return GivenRule(
-            conditions,
-            limits if coefficients is None else np.array([coefficients, coefficients]),
-            expert,
-        )
+        return GivenRule(conditions, limits if fixed is None else np.array([fixed, fixed]), expert)
 
     def check_points(self, rules: Sequence[GivenRule], codebooks: Sequence[Codebook]) -> None:
         """`x is 1` says that x is high only if the column holds nothing but 0 and 1."""
@@ -194,10 +187,8 @@ class Expertise:
         if isinstance(condition, Interval) and condition.point in (0, 1):  # of a 0/1 column
             return direction if condition.point else -direction
         if isinstance(condition, Levels):
-            holds = [
-                (level in condition.levels) != condition.negated for level in condition.field.levels
-            ]
-            changes = set(np.diff(np.array(holds, int)).tolist()) - {0}
+            holds = np.isin(condition.field.levels, condition.levels) != condition.negated
+            changes = set(np.diff(holds.astype(int)).tolist()) - {0}
         else:
             changes = {1 if sign[0] == ">" else -1 for sign, _ in condition.bounds}
         if len(changes) > 1:

@@ -65,9 +65,8 @@ def refit(
         reuse = fit.curvature if promised < _NEARLY_THERE and not must_step else None
         ceiling = objective * (1 + 1e-7) + 1e-3  # the loss is rounded
         for _ in range(10):
-            moved = measure(
-                rows, fit.model._replace(coefficients=fit.model.coefficients + step), reuse
-            )
+            trial = fit.model._replace(coefficients=fit.model.coefficients + step)
+            moved = measure(rows, trial, reuse)
             if (objective := penalise(moved, penalty.penalties)) <= ceiling:
                 break
             step /= 3

@@ -20,9 +20,8 @@ def null_p_value(pairs: PairCounts) -> float:
     if len(statistics) > _MOST_SPLITS_POOLED:
         return strongest
     shared = pairs.counts.sum(axis=0)[np.ix_(varying, varying)] / totals.sum()
-    return min(
-        strongest, _pooled_p_value(statistics, np.maximum(shared, shared.T), len(totals) - 1)
-    )
+    pooled = _pooled_p_value(statistics, np.maximum(shared, shared.T), len(totals) - 1)
+    return min(strongest, pooled)
 
 
 def _likelihood_ratios(inside: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -37,10 +36,8 @@ def _pooled_p_value(statistics: np.ndarray, shared: np.ndarray, degrees: int) ->
     shares = np.diagonal(shared)
     deviations = np.sqrt(shares * (1 - shares))
     correlations = (shared - np.outer(shares, shares)) / np.outer(deviations, deviations)
-    second, third = (
-        degrees * np.vdot(correlations, power)
-        for power in (correlations, correlations @ correlations)
-    )
+    second = degrees * np.vdot(correlations, correlations)
+    third = degrees * np.vdot(correlations, correlations @ correlations)
     matched = second**3 / third**2
     excess = statistics.sum() - degrees * len(statistics)
     return float(chdtrc(matched, max(matched + excess * np.sqrt(matched / second), 0.0)))

@@ -37,9 +37,8 @@ class GivenRule:
         if self.is_special:
             return _tuning.SPECIAL_PENALTY
         size = 1 if self.expert else sum(condition.size for condition in self.conditions)
-        return float(
-            penalty_shares(np.array(size), np.array(isinstance(self.conditions[0], Graded)))
-        )
+        is_graded = isinstance(self.conditions[0], Graded)
+        return float(penalty_shares(np.array(size), np.array(is_graded)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,16 +99,14 @@ class SearchProblem:
         if not self.given and not self.is_monotone:
             return make_penalties(shares, ridge)
         given = [rule.penalty_share for rule in self.given]
-        return make_penalties(
-            np.concatenate([given, shares]), ridge, self.limits(self.signs(found))
-        )
+        limits = self.limits(self.signs(found))
+        return make_penalties(np.concatenate([given, shares]), ridge, limits)
 
     def limits(self, signs: np.ndarray) -> np.ndarray:
         """Of the given rules, then of found ones with these signs. Shape (rules, 2, scores)."""
         signed = _LIMITS_BY_SIGN[signs].repeat(self.n_scores, axis=2)
-        return (
-            np.concatenate([[rule.limits for rule in self.given], signed]) if self.given else signed
-        )
+        given = [rule.limits for rule in self.given]
+        return np.concatenate([given, signed]) if given else signed
 
 
 def penalty_shares(sizes: np.ndarray, graded: np.ndarray) -> np.ndarray:

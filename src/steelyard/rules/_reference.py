@@ -47,9 +47,8 @@ def _mix(models: Sequence[Model], shares: Sequence[float] | np.ndarray) -> Model
     scaled = [model.coefficients * share for model, share in zip(models, shares, strict=True)]
     fixed = np.sum([own[:n_fixed] for own in scaled], axis=0)
     found = np.concatenate([model.found for model in models])
-    return Model(
-        models[0].family, found, np.concatenate([fixed, *(own[n_fixed:] for own in scaled)])
-    )
+    coefficients = np.concatenate([fixed, *(own[n_fixed:] for own in scaled)])
+    return Model(models[0].family, found, coefficients)
 
 
 class _Terms(NamedTuple):
@@ -83,9 +82,8 @@ def _fit_additive(whole: Path, terms: _Terms) -> tuple[Fit, Penalties]:
     """
     problem, (candidates, groups, kinds) = whole.problem, terms
     empty, n_fixed, family = whole.stages[0].fit.model, problem.n_fixed, problem.family
-    fit = _newton.measure(
-        whole.rows, empty.with_rules(candidates, np.zeros((len(groups), family.n_scores)))
-    )
+    start = empty.with_rules(candidates, np.zeros((len(groups), family.n_scores)))
+    fit = _newton.measure(whole.rows, start)
     products = fit.curvature.sum(axis=0) / fit.curvature[:, 0, 0].sum()
     spreads = (np.diagonal(products) - np.square(products[:, 0]))[n_fixed:]
     scales = np.where(kinds[groups] == TREND, np.maximum(spreads, 1e-4), 1.0)

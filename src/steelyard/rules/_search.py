@@ -74,9 +74,8 @@ class RuleSearch:
             fit = self._imitate(path, stage.fit.model, fit, evidence)
         if is_strict:
             needed = _tuning.EVIDENCE_IF_FILTERED if has_reference else _tuning.EVIDENCE_IF_PICKED
-            fit = evidence.keep_joint_rules(
-                evidence.without_teeth(fit), Prices(*needed), self._limits.rules
-            )
+            fit = evidence.without_teeth(fit)
+            fit = evidence.keep_joint_rules(fit, Prices(*needed), self._limits.rules)
             fit = evidence.keep_rules(fit, *needed)
         return Found(evidence.keep_supported(fit.model), ridge, evidence.problem)
 

@@ -118,18 +118,15 @@ class SizeSearch:
                 reached = min(wanted, reached + _tuning.PATIENCE)
                 map_threads(partial(self._grow, size=reached), self._folds, self._n_jobs)
                 best = self._draw_curve().best_size
-                wanted = min(
-                    int(best * (1 + _tuning.PATIENCE_PER_CONDITION)) + _tuning.PATIENCE,
-                    self._furthest,
-                )
+                beyond = int(best * (1 + _tuning.PATIENCE_PER_CONDITION)) + _tuning.PATIENCE
+                wanted = min(beyond, self._furthest)
                 progress.advance("Choosing the number of conditions", reached, wanted)
         finally:
             self.curve = self._draw_curve()
             if self._has_signal(self.curve, whole if folds[0].listed is None else None):
                 self.size = min(self.curve.choose_size(), self._limits.conditions)
-        models, losses = zip(
-            *map_threads(self._try_relaxations, self._folds, self._n_jobs), strict=True
-        )
+        tried = map_threads(self._try_relaxations, self._folds, self._n_jobs)
+        models, losses = zip(*tried, strict=True)
         best = int(np.sum(losses, axis=0).argmin())
         self.relaxation, self.models = _tuning.RELAXATIONS[best], [own[best] for own in models]
 

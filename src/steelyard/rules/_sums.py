@@ -140,11 +140,9 @@ class FinalBlock:
             summed = block.y, block.weights, block.n_classes
             self.counts = [_row_kernels.count_by_class(own, n, *summed) for own, n in cells]
         else:
-            exposure = 1.0 if block.exposure is None else block.exposure
-            terms = np.column_stack(
-                [block.weights * term for term in (1.0, block.amounts, exposure)]
-            )
-            self.counts = [_row_kernels.add_by_cell(*own, terms) for own in cells]
+            terms = 1.0, block.amounts, block.observed.exposure_or_ones
+            weighted = np.column_stack([block.weights * term for term in terms])
+            self.counts = [_row_kernels.add_by_cell(*own, weighted) for own in cells]
 
     @property
     def train(self) -> DesignMatrix:

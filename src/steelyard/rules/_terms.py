@@ -105,11 +105,9 @@ def opposite(term: Sequence[int], book: Codebook) -> list[int]:
         return [column, hole, hole, NO_HOLE]
     if high == TOP:
         return [column, min(low - 1, 1), low - 1, NO_HOLE]
-    return (
-        [column, high + 1, TOP, NO_HOLE]
-        if is_cut(book) or high == MISSING_CODE
-        else [column, 1, TOP, low]
-    )
+    if is_cut(book) or high == MISSING_CODE:
+        return [column, high + 1, TOP, NO_HOLE]
+    return [column, 1, TOP, low]
 
 
 def is_bound(term: Sequence[int], book: Codebook) -> bool:

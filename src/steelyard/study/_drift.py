@@ -160,6 +160,6 @@ def _count_outcomes(lines: np.ndarray, size: int, rows: Dataset) -> np.ndarray:
     """As the model's own counts are; see `Link.cases`. Amounts have their rows last."""
     if rows.amounts is None:
         return cross_count(lines, size, rows.y, rows.weights, rows.n_classes)
-    terms = 1.0, rows.amounts, 1.0 if rows.exposure is None else rows.exposure
+    terms = 1.0, rows.amounts, rows.observed.exposure_or_ones
     sums = (np.bincount(lines, rows.weights * term, size) for term in terms)
     return np.column_stack([*sums, np.bincount(lines, minlength=size)])

@@ -154,7 +154,7 @@ def count_thresholds_reached(risks: np.ndarray) -> np.ndarray:
 def _bin_amounts(
     rows: Observed, means: np.ndarray, weights: np.ndarray, batches: np.ndarray, kb: KnowledgeBase
 ) -> np.ndarray:
-    exposure, usual = rows.exposure if len(rows.exposure) else 1.0, usual_amount(kb)
+    exposure, usual = rows.exposure_or_ones, usual_amount(kb)
     if kb.link.outcome is OutcomeKind.COUNT:
         places = _places(np.log(np.maximum(means, 1e-300) / usual))
     else:

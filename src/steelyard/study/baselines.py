@@ -73,7 +73,7 @@ def _as_rates(family: Family, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(family, Hazards):
         shares = family.offsets(rows.exposure) / family.offsets(family.horizon)
         return rows.y + 0.0, np.maximum(shares, 1e-4)
-    return rows.amounts, rows.exposure if len(rows.exposure) else np.ones(data.n_rows)
+    return rows.amounts, rows.exposure_or_ones
 
 
 def _from_rates(kind: OutcomeKind, predict: Predict, table: Table) -> np.ndarray:

@@ -146,7 +146,7 @@ def _as_classes(data: Dataset, kb: KnowledgeBase) -> Dataset:
         is_case, weights = at_horizon(rows, data.weights, kb.link.horizon)
         data = replace(data, y=is_case.astype(np.int32)).weighted(weights).rescaled()
     elif kb.link.outcome.has_amounts:
-        values = rows.amounts / (rows.exposure if len(rows.exposure) else 1.0)
+        values = rows.amounts / rows.exposure_or_ones
         least, *cuts = np.quantile(values, [0, 0.25, 0.5, 0.75], method="lower")
         if cuts[0] == values.max():  # or all the rows would be in one band
             cuts = [least, *cuts]

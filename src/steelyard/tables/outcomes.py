@@ -59,6 +59,10 @@ class Observed(NamedTuple):
     amounts: np.ndarray = np.empty(0)  # numbers or counts
     exposure: np.ndarray = np.empty(0)  # of a count, or the time of follow-up
 
+    @property
+    def exposure_or_ones(self) -> np.ndarray:
+        return self.exposure if len(self.exposure) else np.ones(len(self.y))
+
     def take(self, rows: np.ndarray | slice) -> "Observed":
         return Observed(*(values[rows] if len(values) else values for values in self))
 

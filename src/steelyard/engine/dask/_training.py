@@ -87,9 +87,8 @@ def dask_training(
     counted = count_partitions(source)
     if weight_kind == "frequency":
         check_counts_of_cases(counted.totals.sum())
-    counted = replace(
-        counted, header=replace(counted.header, weight_kind=weight_kind), in_order=in_order
-    )
+    header = replace(counted.header, weight_kind=weight_kind)
+    counted = replace(counted, header=header, in_order=in_order)
     wanted = sizes(len(source.names), counted.header)
     training, sample = _survey(counted, wanted, n_jobs)
     if screened := screen(counted, sample):
@@ -115,9 +114,8 @@ def _survey(
     labels = counted.outline.group_labels if counted.source.is_grouped else None
     extremes, counts = reduce(add, ((survey.extremes, survey.counts) for survey in surveys))
     header = replace(sample.take(slice(0)), group_labels=labels)
-    training = TrainingRows(
-        StreamedRows(counted, fields, n_jobs), header, *counts, counted.is_divisible
-    )
+    rows = StreamedRows(counted, fields, n_jobs)
+    training = TrainingRows(rows, header, *counts, counted.is_divisible)
     training.surveyed.update(zip(names, extremes, strict=True))
     for position, (_, size) in enumerate(plans, 1):
         pieces = (task(_typed, fields, ())(task(_pick, position)(piece)) for piece in found)
@@ -141,10 +139,8 @@ def _survey_block(plans: list[Any], n_rows: int, block: Dataset) -> tuple[Any, .
         for column, own in zip(table, extremes, strict=True)
     ]
     screened = block.take(screened_rows(block.positions, n_rows))
-    found = extremes, count_classes(block), screened
-    return _Survey(table.fields, is_filled, notices, *found), *(
-        thin_block(block, *p) for p in plans
-    )
+    survey = _Survey(table.fields, is_filled, notices, extremes, count_classes(block), screened)
+    return survey, *(thin_block(block, *plan) for plan in plans)
 
 
 def _settle_fields(surveys: Sequence[_Survey], counted: PartitionCounts) -> tuple[Field, ...]:

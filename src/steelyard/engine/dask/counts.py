@@ -68,9 +68,8 @@ class PartitionCounts:
     @cached_property
     def outline(self) -> Dataset:
         """All the rows' outcomes, groups and weights as given."""
-        roles, groups = zip(
-            *dask.compute(*self.source.each(partial(_roles, self.header.classes))), strict=True
-        )
+        found = dask.compute(*self.source.each(partial(_roles, self.header.classes)))
+        roles, groups = zip(*found, strict=True)
         arrays: Any = {name: np.concatenate([own[name] for own in roles]) for name in roles[0]}
         kept = np.flatnonzero(arrays["y"] >= 0)
         arrays = {name: values[kept] for name, values in arrays.items()} | {"positions": kept}
@@ -95,9 +94,8 @@ class PartitionCounts:
         units = np.split(np.asarray(self.outline.units), ends) if self.source.is_grouped else None
         works, starts, is_divisible = [], self.starts, self.is_divisible
         for n, count in enumerate(self.counts):
-            header = replace(
-                self.header, units=units[n] if units else None, positions=starts[n : n + 1]
-            )
+            own_units = units[n] if units else None
+            header = replace(self.header, units=own_units, positions=starts[n : n + 1])
             before = rows_before[n], cases_before[n] if is_divisible else None
             expected = self.rows[n], count.checksum if self.in_order or units else None
             own = partial(_work_on_block, work, header, before, self._scale, expected)

@@ -59,13 +59,12 @@ class DaskTable:
         labels = dict(zip(self.names, self.header.columns, strict=True))
         names = list(names) or [_cheapest(self.header)]
         readings = _read_roles(self.table[[labels[name] for name in names]], self.roles)
-        return [
-            task(_on_partition, partial(_work_on_part, work, names, self.outcome), number, *own)(
-                reading
-            )
-            for number, (work, (*own, reading)) in enumerate(zip(works, readings, strict=True))
-            if work is not None
-        ]
+        tasks = []
+        for number, (work, (*own, reading)) in enumerate(zip(works, readings, strict=True)):
+            if work is not None:
+                on_part = partial(_work_on_part, work, names, self.outcome)
+                tasks.append(task(_on_partition, on_part, number, *own)(reading))
+        return tasks
 
 
 def task(work: Callable[..., Any], *settings: Any) -> Any:

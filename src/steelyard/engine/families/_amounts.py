@@ -193,9 +193,8 @@ def _fill_squares(
         residual = outcome - statistics[row, 1]
         gradient = residual * precision
         store(statistics[row], weights[row], gradient, precision, gradient**2 + noise, grain)
-        loss += np.rint(
-            np.rint((gradient * residual + noise / precision) / 2 * UNIT) * weights[row]
-        )
+        own = (gradient * residual + noise / precision) / 2
+        loss += np.rint(np.rint(own * UNIT) * weights[row])
     return loss / UNIT
 
 
@@ -221,9 +220,8 @@ def fill_rates(
         store(statistics[row], weights[row], gradient, curvature, squares, grain)
         deviance = mean - outcome
         if excess:  # the negative binomial's
-            deviance = (outcome + 1 / excess) * math.log1p(
-                excess * deviance / (1 + excess * outcome)
-            )
+            relative = excess * deviance / (1 + excess * outcome)
+            deviance = (outcome + 1 / excess) * math.log1p(relative)
         if outcome > 0:
             deviance += outcome * (math.log(outcome / offset) - score)
         loss += np.rint(np.rint(deviance * precision * UNIT) * weights[row])

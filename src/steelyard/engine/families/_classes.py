@@ -50,9 +50,8 @@ class Classes(Family):
 
     def centre(self, step: np.ndarray, scores: np.ndarray) -> None:
         if self._is_redundant:
-            step -= (
-                np.add.reduce(scores + step, axis=1, keepdims=True) / self.n_scores * (step != 0)
-            )
+            shift = np.add.reduce(scores + step, axis=1, keepdims=True) / self.n_scores
+            step -= shift * (step != 0)
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
         return self.link.scores(weights)

@@ -113,10 +113,8 @@ class Hazards(Family):
         ratios = expected_events(scores[:, None], weights)[:, 0]
         leaving = np.bincount(pieces, ratios, size)
         passing = (leaving[::-1].cumsum()[::-1] - leaving) * np.diff(starts)
-        at_risk = passing + np.bincount(
-            pieces, ratios * (self._followed(rows) - starts[pieces]), size
-        )
-        return np.array([np.bincount(pieces, weights * rows.y, size), at_risk])
+        last = np.bincount(pieces, ratios * (self._followed(rows) - starts[pieces]), size)
+        return np.array([np.bincount(pieces, weights * rows.y, size), passing + last])
 
     def reshaped(self, sums: Any, n_fitted: float) -> tuple[Self, float]:
         # Any time at risk that is added here would make the baseline and the base drift apart.

@@ -64,9 +64,8 @@ class ProportionalOdds(Family):
         """No level loses more than three quarters of its width at once."""
         offsets = np.array(self.link.offsets)
         narrowing = np.max(1 - np.diff(offsets + step) / np.diff(offsets), initial=0.75)
-        return replace(
-            self, link=replace(self.link, offsets=_apart(offsets + step * 0.75 / narrowing))
-        )
+        moved = _apart(offsets + step * 0.75 / narrowing)
+        return replace(self, link=replace(self.link, offsets=moved))
 
 
 def _apart(offsets: np.ndarray) -> tuple[float, ...]:
