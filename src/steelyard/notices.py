@@ -30,6 +30,8 @@ WORDING = {
     "flatters it.",
     "outcome_chosen": "Took {columns} for a number. --outcome count, ordered or classes says "
     "otherwise.",
+    "classes_chosen": "Took the values of {columns} for {classes} unordered classes. For a count "
+    "or a scale, give --outcome count or ordered.",
     "no_predictions": "There are no out-of-fold predictions to write: no fold was finished, or the "
     "rows are counts, or over ten million.",
     "no_group": "Left out {rows:#row} with no group.",

@@ -58,6 +58,13 @@ def test_the_commands_give_what_the_library_gives(run, kind):
     assert "the other model" in run(kind, "evaluate m.json new.csv --against e.json").out
 
 
+def test_many_whole_numbers_taken_for_classes_are_pointed_out(run):
+    outcome = run("count", "fit old.csv -t count --n-rules 1 --no-estimate")
+    assert "unordered classes" in outcome.err and "--outcome count" in outcome.err
+    declared = run("count", "fit old.csv -t count --n-rules 1 --no-estimate --outcome classes")
+    assert "unordered classes" not in declared.err
+
+
 def test_outcome_overrides_what_the_target_looks_like(run):
     for outcome, link in (
         ("classes", "softmax"),

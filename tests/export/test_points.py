@@ -96,6 +96,12 @@ def test_a_graded_rule_becomes_bands():
     ]
 
 
+def test_a_steep_slope_gets_more_bands():
+    card = points_card(KnowledgeBase(CLASSES, (0, -5), [Rule([Graded(AGE, 0, 100)], (0, 10))]))
+    assert len(card.points()) <= 20
+    assert card.largest_error < 0.6
+
+
 def test_graded_rules_on_one_column_share_its_bands():
     rules = [Rule([Graded(AGE, 60, 80)], (0, 2)), Rule([Graded(AGE, 30, 10)], (0, 2))]
     assert points_card(KnowledgeBase(CLASSES, (0, 0), rules), 2).points().to_numpy().tolist() == [

@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from steelyard import InputError, KnowledgeBase, RuleClassifier, read_table
+from steelyard import InputError, KexClassifier, KnowledgeBase, RuleClassifier, read_table
 from steelyard.export import scorecard
 from steelyard.knowledge import Graded, Interval, Levels, Rule
 from steelyard.knowledge.tallies import Tally
@@ -158,6 +158,13 @@ def test_a_column_of_few_values_has_a_range_around_each():
         ["exactly 9", 1],
         ["not known", 0],
     ]
+
+
+def test_a_card_without_counts_does_not_speak_of_them(clinic):
+    _, X, y = clinic
+    card = scorecard(KexClassifier().fit(X, y).knowledge_base_)
+    for words in ("Counts are of", "WoE"):
+        assert words not in str(card) and words in str(card.measured(X, y))
 
 
 def test_counts_are_a_whole_slopes_until_rows_are_measured(clinic):

@@ -13,6 +13,8 @@ from steelyard.errors import InputError, loosely, notify
 from steelyard.tables.labels import looks_measured
 from steelyard.tables.outcomes import OutcomeKind
 
+_FEW_VALUES = 4  # more whole numbers are often a count or a scale
+
 
 class NamedOutcome(StrEnum):
     CLASSES = "classes"
@@ -58,7 +60,9 @@ class OutcomeOptions:
             return OutcomeKind.ORDERED
         if y.dtype.kind not in "iufm" or y.isna().all():
             return OutcomeKind.CLASSES
-        if y.dtype.kind != "m" and not looks_measured(np.asarray(y.dropna().unique(), np.float64)):
-            return OutcomeKind.CLASSES
-        notify("outcome_chosen", columns=[y.name])
-        return OutcomeKind.NUMBER
+        if y.dtype.kind == "m" or looks_measured(values := np.asarray(y.dropna().unique(), float)):
+            notify("outcome_chosen", columns=[y.name])
+            return OutcomeKind.NUMBER
+        if len(values) > _FEW_VALUES:
+            notify("classes_chosen", columns=[y.name], classes=len(values))
+        return OutcomeKind.CLASSES

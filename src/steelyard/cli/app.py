@@ -24,7 +24,7 @@ COMMANDS = {
     "edit": "Remove or add rules, fit the weights again, or recalibrate.",
     "explain": "Show a model's rules, or which of them apply to a row.",
     "consult": "Score one case by answering questions.",
-    "export": "Write a model as SQL, PMML, Python, a spreadsheet or a points card.",
+    "export": "Write a model as SQL, PMML, Python, a spreadsheet, a points card or a scorecard.",
     "rank": "Rank the columns by what they say about the target.",
     "bin": "Cut each column into intervals, with their class rates.",
     "compare": "Compare the rule learners with the classical classifiers.",

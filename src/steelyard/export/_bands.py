@@ -31,11 +31,16 @@ class Curve:
         weights = [np.outer(graded.degree(Column(field, knots)), w) for graded, w in rules]
         return cls(field, knots, np.sum(weights, axis=0))
 
+    @property
+    def travelled(self) -> np.ndarray:
+        """The changes of weight, either way, up to each knot."""
+        return np.r_[0, sizes(np.diff(self.weights, axis=0)).cumsum()]
+
     def steps(self, least_rise: float, most: int) -> tuple[list[float], np.ndarray]:
         """Cuts at equal changes of weight, and the weights below, between and above them."""
         if self.field.kind.has_levels:
             return self.knots[1:].tolist(), self.weights
-        travelled = np.r_[0, sizes(np.diff(self.weights, axis=0)).cumsum()]
+        travelled = self.travelled
         n_steps = int(np.clip(np.rint(travelled[-1] / least_rise), 1, most))
         # Each step has four quarters. Its cut may move from the middle by one, to be rounder.
         marks = np.linspace(0, travelled[-1], 4 * n_steps + 1)

@@ -27,6 +27,7 @@ from steelyard.tables.outcomes import OutcomeKind
 
 MAX_POINTS = 1_000
 _TYPICAL_ERROR = 0.1  # that rounding may add by default, in log-odds
+_USUAL_RISE, _MOST_STEPS_IF_STEEP = 0.5, 20  # beyond that rise a step, a slope gets more bands
 
 
 class PointsCard(Card):
@@ -100,8 +101,9 @@ def points_card(kb: KnowledgeBase, max_points: int | None = None) -> PointsCard:
         Rule(r.conditions, tuple(w), shares=r.shares) for r, w in zip(crisp, rounded, strict=True)
     ]
     rise = unit if max_points else max(unit, LEAST_RISE * scale)
-    most = 2 * max_points if max_points else MOST_STEPS
     for curve in curves:
+        for_steepness = int(min(curve.travelled[-1] / (_USUAL_RISE * scale), _MOST_STEPS_IF_STEEP))
+        most = 2 * max_points if max_points else max(MOST_STEPS, for_steepness)
         cuts, heights = curve.steps(rise, most)
         found = bands(curve.field, cuts, _whole(_as_shown(heights), unit))
         lines += [Rule((band,), height) for band, height in found]

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 
 from steelyard.errors import counted
@@ -14,6 +13,9 @@ from steelyard.knowledge.printing import align
 from steelyard.knowledge.spelling import quote
 
 _WIDEST_BIN = 36
+_EVIDENCE = (
+    "WoE is ln(share of non-events / share of events). IV is the factor's information value."
+)
 
 
 def format_scorecard(card: Scorecard) -> str:
@@ -35,7 +37,7 @@ def instructions(card: Scorecard) -> list[str]:
         lines.append(
             "'Without 1' is for a case whose first condition is not known, and whose others hold."
         )
-    if not np.isnan(card.counts).any():
+    if _has_counts(card):
         whose = "training cases" if card.observed is None else "cases measured"
         n_cases, n_events = card.counts.sum(), card.counts[card.original.event]
         lines.append(f"Counts are of the {n_cases:,.0f} {whose}, with {n_events:,.0f} events.")
@@ -49,7 +51,7 @@ def notes(card: Scorecard) -> list[str]:
     lines = [
         f"Risk = 1 / (1 + {card.base_odds:.10g} * 2 ^ ((score - {card.base_score:.10g}) / "
         f"{card.pdo:.10g})).",
-        "WoE is ln(share of non-events / share of events). IV is the factor's information value.",
+        *([_EVIDENCE] if _has_counts(card) else []),
         f"Bins and rounding cannot move a score by more than "
         f"{math.ceil(card.largest_error / size * 10 - 1e-6) / 10:,.1f} points, or a risk by more "
         f"than {card_text.format_bound(card)}.",
@@ -63,6 +65,10 @@ def notes(card: Scorecard) -> list[str]:
     if kb.losses:
         lines.append(f"The decision is {decision_rule(kb)}.")
     return [*lines, *card_text.column_notes(card)]
+
+
+def _has_counts(card: Scorecard) -> bool:
+    return any(lines["cases"].notna().any() for lines in (card.points(), card.adjustments()))
 
 
 def _bins(card: Scorecard) -> list[str]:

@@ -81,7 +81,10 @@ def make_losses(
 def _costs_of_misses(loss: Any, classes: tuple[Hashable, ...]) -> np.ndarray:
     if isinstance(loss, Real):
         if len(classes) != 2:
-            raise InputError("One number sets the loss only for two classes. Give {class: cost}.")
+            raise InputError(
+                "One number sets the loss only for two classes. Give each class's cost: "
+                "--loss CLASS=N, or {class: cost} in Python."
+            )
         loss = {classes[1]: loss}
     costs = np.ones(len(classes))
     for label, cost in (loss or {}).items():

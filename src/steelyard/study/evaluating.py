@@ -15,7 +15,6 @@ from steelyard.engine.splitter import numbered
 from steelyard.errors import (
     InputError,
     collect_notices,
-    listing,
     merge_notes,
     notify,
     recorded_notices,
@@ -125,8 +124,11 @@ class Evaluator:
         if against is not None:
             other = KnowledgeBase.of(against)
             if (other.link.outcome, other.class_names) != (kb.link.outcome, kb.class_names):
-                told = (f"{m.link.outcome} {listing(m.classes)}".strip() for m in (kb, other))
-                raise InputError(f"The two models have different outcomes: {', and '.join(told)}.")
+                one, two = (model.link.subject(model.target) for model in (kb, other))
+                raise InputError(
+                    f"The two models have different outcomes. One has rules for {one}; "
+                    f"the other for {two}."
+                )
             if isinstance(kb.link, Hazard):
                 other = other.at_horizon(kb.link.horizon)
             models[OTHER_MODEL] = other

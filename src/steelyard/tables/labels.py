@@ -91,8 +91,9 @@ def _refuse_measurement(values: np.ndarray, target: str) -> None:
     if looks_measured(values):
         raise InputError(
             f"The target {target!r} looks like a continuous measurement, with {len(values):,} "
-            f"values from {values.min():g} to {values.max():g}. RuleRegressor learns a number. "
-            "If these are codes of classes, declare it a category."
+            f"values from {values.min():g} to {values.max():g}. This method needs classes: if "
+            "these are their codes, declare it a category. For a number, use steelyard fit with "
+            "its default method, or RuleRegressor in Python."
         )
 
 
