@@ -34,6 +34,20 @@ def test_boosting_of_a_rare_outcome_equals_four_leaves_with_early_stopping(base)
     assert relative_loss(baselines.BOOSTING, X, risks, rival, X) < 1.02
 
 
+def test_weighted_boosting_is_as_good_without_the_slow_weighted_percentiles(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(N_NEW + 3_000, 3)), rng.lognormal(0, 0.5, 3_000)
+    risks = expit(2 * X[:, 0] + 2 * (X[:, 1] > 0.5))
+    y, truth = rng.random(3_000) < risks[N_NEW:], np.c_[1 - risks, risks][:N_NEW]
+    model = HistGradientBoostingClassifier(max_leaf_nodes=4, max_iter=60)
+    plain = model.fit(X[N_NEW:], y, weights).predict_proba(X[:N_NEW])
+    seen, fit = [], model.fit
+    monkeypatch.setattr(model, "fit", lambda rows, *others: seen.append(rows) or fit(rows, *others))
+    own = baselines._boost(model, X[N_NEW:], y, weights).predict_proba(X[:N_NEW])
+    assert [len(np.unique(column)) for column in seen[0].T] == [model.max_bins] * 3
+    assert np.sum(truth * np.log(own)) == pytest.approx(np.sum(truth * np.log(plain)), rel=0.005)
+
+
 @pytest.mark.parametrize("side", [1, -1])
 def test_logistic_regression_on_skewed_columns_equals_that_on_logarithms(side):
     logs = np.random.default_rng(0).normal(size=(N_NEW + 2_000, 4))

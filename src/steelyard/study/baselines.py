@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
+from steelyard.discretize.quantiles import equal_frequency_cuts
 from steelyard.engine.encoding import MOST_LEVELS, Encoding
 from steelyard.engine.families import Classes, Family, Gaussian, Hazards, null_family
 from steelyard.engine.training import TrainingRows, rows_in_memory
@@ -240,13 +241,25 @@ def _fit_boosting(matrix: np.ndarray, data: Dataset, family: Family, seed: int) 
         "random_state": seed,
     }
     if kind.has_levels:
-        weights = None if np.all(data.weights == 1) else data.weights
-        classifier = HistGradientBoostingClassifier(**settings).fit(matrix, data.y, weights)
+        classifier = _boost(
+            HistGradientBoostingClassifier(**settings), matrix, data.y, data.weights
+        )
         return _widened(classifier.predict_proba, data)
     amounts, exposure = _as_rates(family, data)
     if isinstance(family, Gaussian):  # scikit-learn's tolerance and single precision want a unit
         model = HistGradientBoostingRegressor(**settings)
-        model.fit(matrix, (amounts - family.middle) / family.unit, data.weights)
+        _boost(model, matrix, (amounts - family.middle) / family.unit, data.weights)
         return lambda rows: family.middle + family.unit * model.predict(rows)
     model = HistGradientBoostingRegressor(loss="poisson", **settings)
-    return model.fit(matrix, amounts / exposure, data.weights * exposure).predict
+    return _boost(model, matrix, amounts / exposure, data.weights * exposure).predict
+
+
+def _boost(model: Any, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Any:
+    """Weighted rows come binned: scikit-learn would pass over a column once for every bin."""
+    if np.all(weights == 1):
+        return model.fit(matrix, target)
+    binned = np.empty(matrix.shape, order="F")
+    for position, values in enumerate(matrix.T):
+        bins = equal_frequency_cuts(values, model.max_bins).searchsorted(values)
+        binned[:, position] = (np.bincount(bins, values) / np.bincount(bins))[bins]
+    return model.fit(binned, target, weights)
