@@ -24,7 +24,8 @@ def _stop(number: int, frame: object) -> None:
 def _stop_again(lost: Any) -> None:
     """Python drops an exception that is raised in a finaliser or in a callback from C."""
     if _received and lost.exc_type in (KeyboardInterrupt, SystemExit):
-        threading.Timer(0.05, signal.raise_signal, [_received.pop()]).start()
+        # To the process, since a signal to the timer's thread would not end the main one's wait.
+        threading.Timer(0.05, os.kill, [os.getpid(), _received.pop()]).start()
     else:
         sys.__unraisablehook__(lost)
 

@@ -82,7 +82,7 @@ def test_a_closed_pipe_loses_no_model(start, clinic, tmp_path):
     assert process.returncode == 0 and len(KnowledgeBase.load(tmp_path / "m.json").rules) == 2
 
 
-@pytest.mark.parametrize("body", ["stop()", "Finalised(); time.sleep(20)"])
+@pytest.mark.parametrize("body", ["stop()", "Finalised(); time.sleep(60)"])
 def test_ctrl_c_during_imports_is_one_line(start, clinic, body):
     first = f"""
 import time
@@ -93,7 +93,7 @@ class Finder:
         if name == "typer": {body}
 sys.meta_path.insert(0, Finder)"""
     process = start("inspect", clinic, first=first)
-    assert process.communicate() == ("", "Interrupted.\n") and process.returncode == 130
+    assert process.communicate(timeout=20) == ("", "Interrupted.\n") and process.returncode == 130
 
 
 @pytest.mark.parametrize(("name", "output"), [("SIGTERM", "out.xlsx"), ("SIGHUP", "out.csv")])
