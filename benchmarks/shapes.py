@@ -9,6 +9,7 @@ import contextlib
 import multiprocessing
 import os
 import resource
+import signal
 import sys
 import tempfile
 import time
@@ -88,6 +89,7 @@ def measure(work: Callable[[], None]) -> str:
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def report() -> None:
+        os.setsid()  # so that its own workers end with it, and slow no later cell
         before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
         try:
             work()
@@ -99,7 +101,8 @@ def measure(work: Callable[[], None]) -> str:
     process = multiprocessing.get_context("fork").Process(target=report)
     process.start()
     result = receiver.recv() if receiver.poll(_PATIENCE) else f"over {_PATIENCE} s"
-    process.kill()
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
     return result
 
 
