@@ -103,10 +103,11 @@ class RuleLearner(TableEstimator, ABC):
             weight_kind=self.weight_kind,
             written=training.outcome.written,
         )
+        kb = replace(kb, recipe=recipe)
         sample = training.sample(ROWS_SURVEYED).gather(fields=kb.fields)
         self.feature_importances_ = find_importances(kb, sample, training.class_totals)
         diagnostics.notify_about_rules(kb, sample, self.feature_importances_)
-        self.knowledge_base_ = ready_to_share(replace(kb, recipe=recipe), training, sample)
+        self.knowledge_base_ = ready_to_share(kb, training, sample)
         return self
 
     def _describe(self) -> str:

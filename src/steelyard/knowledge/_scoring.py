@@ -33,7 +33,7 @@ class Scorer:
         numbers = {condition: number for number, condition in enumerate(self._conditions)}
         self._sharing: dict[tuple[str, bool], list[tuple[Rule, int, np.ndarray]]] = {}
         for rule in crisp:
-            for at in np.flatnonzero(rule.shares).tolist():
+            for at in (at for at, share in enumerate(rule.shares) if share):
                 key = rule.conditions[at].field.name, isinstance(rule.conditions[at], Levels)
                 self._sharing.setdefault(key, []).append((rule, at, self._net(rule.weights)))
         self._bytes = [
@@ -47,8 +47,8 @@ class Scorer:
     def _sums(self, rules: Sequence[Rule]) -> np.ndarray:
         """The summed weights of each subset of `rules`, whose first is the highest bit."""
         sums = np.zeros((1, len(self._base)))
-        for rule in reversed(rules):
-            sums = np.concatenate([sums, sums + self._net(rule.weights)])
+        for weights in self._link.scores(np.array([rule.weights for rule in reversed(rules)])):
+            sums = np.concatenate([sums, sums + weights])
         return sums
 
     def predictions(self, table: Table) -> np.ndarray:

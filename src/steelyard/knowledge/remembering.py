@@ -49,7 +49,8 @@ def count_level_cases(column: Column, cases: np.ndarray) -> np.ndarray:
 def remember(kb: KnowledgeBase, extremes: Sequence[Extremes], sample: Dataset) -> KnowledgeBase:
     """With usual ranges, and without the rare levels of categories that no rule names."""
     named: dict[str, set[str]] = {field.name: set() for field in kb.fields}
-    for condition in (c for rule in kb.rules for c in rule.conditions if isinstance(c, Levels)):
+    conditions = dict.fromkeys(c for rule in kb.rules for c in rule.conditions)
+    for condition in (c for c in conditions if isinstance(c, Levels)):
         named[condition.field.name].update(condition.levels)
     fields, cases = {}, sample.cases
     for field, own in zip(kb.fields, extremes, strict=True):
@@ -59,10 +60,8 @@ def remember(kb: KnowledgeBase, extremes: Sequence[Extremes], sample: Dataset) -
             levels = _levels_to_keep(field, named[field.name], shared)
         usual = None if math.isnan(own.low) else _round_outwards(own.low, own.high, field.kind)
         fields[field.name] = replace(field, levels=levels, usual=usual, complete=own.complete)
-    rules = []
-    for rule in kb.rules:
-        conditions = tuple(replace(c, field=fields[c.field.name]) for c in rule.conditions)
-        rules.append(replace(rule, conditions=conditions))
+    renewed = {c: replace(c, field=fields[c.field.name]) for c in conditions}
+    rules = (replace(r, conditions=tuple(renewed[c] for c in r.conditions)) for r in kb.rules)
     tallies = (_without_rare_points(kb, t, sample.table[t.column], cases) for t in kb.tallies)
     kb = replace(kb, rules=tuple(rules), tallies=tuple(tallies))
     if not kb.link.outcome.has_amounts:

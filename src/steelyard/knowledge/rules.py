@@ -91,9 +91,10 @@ def check_weights(weights: Sequence[float], is_amount: bool | None = None) -> tu
     """By default, a lone weight may be an amount in the outcome's own units."""
     is_amount = len(weights) == 1 if is_amount is None else is_amount
     largest = _LARGEST_AMOUNT if is_amount else _LARGEST_LOG_WEIGHT
-    if not all(abs(weight) <= largest for weight in weights):
-        raise InputError(f"Weights must be numbers between ±{largest:,.7g}.")
-    return tuple(float(weight) for weight in weights)
+    for weight in weights:
+        if not abs(weight) <= largest:
+            raise InputError(f"Weights must be numbers between ±{largest:,.7g}.")
+    return tuple(map(float, weights))
 
 
 def check_counts(counts: Sequence[float], n_classes: int) -> tuple[float, ...]:
